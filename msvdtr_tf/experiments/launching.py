@@ -11,6 +11,7 @@ from typing import Any
 
 from msvdtr_tf.errors import UserError
 from msvdtr_tf.experiments.planning import Job
+from msvdtr_tf.storage.atomic import writing
 
 logger = logging.getLogger(__name__)
 
@@ -32,8 +33,10 @@ def launch(job: Job) -> None:
     log = job.folder.with_suffix(".log")
     command = [sys.executable, "-P", "-m", f"{__package__}.worker"]
     same_imports = {**os.environ, "PYTHONPATH": os.pathsep.join(sys.path)}
+    with writing(log):
+        errors = log.open("ab")
     with (
-        log.open("ab") as errors,
+        errors,
         subprocess.Popen(
             command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=errors, env=same_imports
         ) as worker,

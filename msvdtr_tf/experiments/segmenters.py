@@ -1,13 +1,13 @@
 """The segmenters that a grid learns once and shares between its cells."""
 
 import logging
-import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
 from msvdtr_tf.config import TextSettings
 from msvdtr_tf.corpus import Corpus
 from msvdtr_tf.experiments.locking import claim
+from msvdtr_tf.storage.atomic import atomic_folder, writing
 from msvdtr_tf.text import learn_tokenizer
 
 logger = logging.getLogger(__name__)
@@ -28,15 +28,14 @@ class SharedSegmenter:
                 return
             logger.info("Learning %s on %s.", self.folder, self.outside or "the training split")
             partial = self.folder.with_name(f".partial-{self.folder.name}")
-            shutil.rmtree(partial, ignore_errors=True)
             rows = [] if self.outside else corpus.splits["train"]
-            learned = learn_tokenizer(
-                [self.outside] if self.outside else [],
-                partial,
-                self.settings,
-                sentences=(row.texts.get(self.settings.language or "", "") for row in rows),
-                at_most=True,
-            )
-            partial.rename(self.folder)
+            with writing(self.folder), atomic_folder(self.folder, partial):
+                learned = learn_tokenizer(
+                    [self.outside] if self.outside else [],
+                    partial,
+                    self.settings,
+                    sentences=(row.texts.get(self.settings.language or "", "") for row in rows),
+                    at_most=True,
+                )
         if learned.vocabulary_size != (asked := self.settings.vocabulary_size):
             logger.warning("The text gives only %d of %d pieces.", learned.vocabulary_size, asked)

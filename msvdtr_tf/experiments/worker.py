@@ -35,7 +35,8 @@ class _Relay(logging.Handler):
         os.dup2(2, 1)  # whatever else is printed goes to the log file
 
     def emit(self, record: logging.LogRecord) -> None:
-        os.write(2, f"{record.getMessage()}\n".encode(errors="replace"))
+        with suppress(OSError):  # on a full disk, the parent must still hear the cause
+            os.write(2, f"{record.getMessage()}\n".encode(errors="replace"))
         with suppress(BrokenPipeError):
             line = json.dumps([record.levelno, record.getMessage()])
             os.write(self._parent, f"{line}\n".encode())

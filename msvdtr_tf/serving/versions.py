@@ -1,7 +1,5 @@
 """Numbered versions of a model, each of which appears whole or not at all."""
 
-import os
-import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,6 +7,7 @@ from pathlib import Path
 import filelock
 
 from msvdtr_tf.errors import UserError
+from msvdtr_tf.storage.atomic import atomic_folder
 
 # Neither is a number, so a server that watches the folder passes them over.
 _DRAFT, _LOCK = ".unfinished", ".export-lock"
@@ -20,7 +19,6 @@ def new_version(base: Path) -> Iterator[tuple[Path, Path]]:
 
     Exports to one folder take turns, so a draft that is found there was left by a killed one.
     """
-    draft = base / _DRAFT
     try:
         if (base / "saved_model.pb").exists():
             raise UserError(
@@ -28,22 +26,9 @@ def new_version(base: Path) -> Iterator[tuple[Path, Path]]:
             )
         base.mkdir(parents=True, exist_ok=True)
         with filelock.FileLock(base / _LOCK):
-            shutil.rmtree(draft, ignore_errors=True)
-            draft.mkdir()
-            try:
-                numbers = [int(path.name) for path in base.iterdir() if path.name.isdecimal()]
-                version = base / str(max(numbers, default=0) + 1)
+            numbers = [int(path.name) for path in base.iterdir() if path.name.isdecimal()]
+            version = base / str(max(numbers, default=0) + 1)
+            with atomic_folder(version, base / _DRAFT) as draft:
                 yield draft, version
-                _flush(draft)
-                draft.rename(version)
-            finally:
-                shutil.rmtree(draft, ignore_errors=True)
     except OSError as error:
         raise UserError(f"Cannot write to {base}: {error.strerror or error}.") from error
-
-
-def _flush(folder: Path) -> None:
-    for path in folder.rglob("*"):
-        if path.is_file():
-            with path.open("rb") as written:
-                os.fsync(written.fileno())

@@ -1,6 +1,7 @@
-"""Writes that leave either the old file or the whole new one."""
+"""Writes that leave either the old file or folder, or the whole new one."""
 
 import os
+import shutil
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -10,20 +11,46 @@ from msvdtr_tf.errors import UserError
 
 
 @contextmanager
-def atomic_path(path: Path) -> Iterator[Path]:
-    """Yield a hidden name beside `path`, with the same ending, and rename it on success."""
-    partial = path.with_name(f".partial-{uuid.uuid4().hex[:12]}{path.suffix}")
+def writing(path: Path) -> Iterator[None]:
+    """Report a full disk, a read-only folder and the like as the user's to mend."""
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        yield partial
-        with partial.open("rb") as written:
-            os.fsync(written.fileno())
-        partial.replace(path)
+        yield
     except OSError as error:
         raise UserError(f"Cannot write {path}: {error.strerror or error}.") from error
+
+
+@contextmanager
+def atomic_path(path: Path) -> Iterator[Path]:
+    """Yield a hidden name beside `path`, with the same ending, and rename it on success."""
+    partial = _unique_beside(path, path.suffix)
+    try:
+        with writing(path):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            yield partial
+            _flush(partial)
+            partial.replace(path)
     finally:
         with suppress(OSError):
             partial.unlink()
+
+
+@contextmanager
+def atomic_folder(folder: Path, draft: Path | None = None) -> Iterator[Path]:
+    """Yield a hidden folder to fill, and rename it to `folder`, which must be absent or empty.
+
+    A caller that holds a lock names the `draft`, so that one left by a killed process is cleared.
+    Faults stay `OSError`s.
+    """
+    draft = draft or _unique_beside(folder)
+    try:
+        shutil.rmtree(draft, ignore_errors=True)
+        draft.mkdir(parents=True)
+        yield draft
+        for path in filter(Path.is_file, draft.rglob("*")):
+            _flush(path)
+        draft.replace(folder)
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
 
 
 def write_bytes(path: Path, content: bytes) -> None:
@@ -33,3 +60,13 @@ def write_bytes(path: Path, content: bytes) -> None:
 
 def write_text(path: Path, text: str) -> None:
     write_bytes(path, text.encode())
+
+
+def _unique_beside(path: Path, ending: str = "") -> Path:
+    return path.with_name(f".partial-{uuid.uuid4().hex[:12]}{ending}")
+
+
+def _flush(path: Path) -> None:
+    """Or after a power cut the new name might stand for an empty file."""
+    with path.open("rb") as written:
+        os.fsync(written.fileno())

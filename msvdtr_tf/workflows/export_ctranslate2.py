@@ -3,10 +3,6 @@
 import importlib
 import logging
 import os
-import shutil
-import uuid
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 import keras
@@ -16,6 +12,7 @@ from msvdtr_tf.config import Config, DegradationSettings
 from msvdtr_tf.decoding import TextGenerator
 from msvdtr_tf.errors import UserError
 from msvdtr_tf.serving.ctranslate2_folder import special_names, write_folder
+from msvdtr_tf.storage.exclusive import new_folder
 from msvdtr_tf.token_ids import BOS, EOS, SPECIAL_PIECES
 from msvdtr_tf.workflows.trained import TrainedModel
 
@@ -39,7 +36,7 @@ def export_ctranslate2(trained: TrainedModel, out: Path, quantization: str | Non
             'pip install ".[ctranslate2]"'
         ) from error
     _warn_of_what_is_lost(trained.config)
-    with _new_folder(out) as draft:
+    with new_folder(out) as draft:
         write_folder(draft, trained.generator, quantization)
         exact = quantization is None and trained.model.compute_dtype == "float32"
         _compare(draft, trained.generator, _LOG_PROBABILITY_TOLERANCE if exact else np.inf)
@@ -72,23 +69,6 @@ def _warn_of_what_is_lost(config: Config) -> None:
             "The run was trained on degraded sources, and CTranslate2 will not degrade them. "
             "Pass them through msvdtr_tf.text.degrade first."
         )
-
-
-@contextmanager
-def _new_folder(out: Path) -> Iterator[Path]:
-    """Yield a hidden folder that becomes `out` on success, unless another has filled it since."""
-    draft = out.with_name(f".partial-{uuid.uuid4().hex[:12]}")
-    try:
-        draft.mkdir(parents=True)
-        yield draft
-        for path in filter(Path.is_file, draft.rglob("*")):
-            with path.open("rb") as written:
-                os.fsync(written.fileno())
-        draft.rename(out)
-    except OSError as error:
-        raise UserError(f"Cannot write {out}: {error.strerror or error}.") from error
-    finally:
-        shutil.rmtree(draft, ignore_errors=True)
 
 
 def _compare(draft: Path, generator: TextGenerator, tolerance: float) -> None:

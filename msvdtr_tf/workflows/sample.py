@@ -2,8 +2,6 @@
 
 import logging
 import random
-import shutil
-import uuid
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import cycle, islice
@@ -12,7 +10,7 @@ from pathlib import Path
 from msvdtr_tf.corpus.model import SPLITS
 from msvdtr_tf.errors import UserError
 from msvdtr_tf.progress import progress_bar
-from msvdtr_tf.storage.atomic import write_text
+from msvdtr_tf.storage.atomic import atomic_folder, write_text
 from msvdtr_tf.storage.cache import cache_folder
 from msvdtr_tf.workflows.sample_scenes import SCENES, Scene, describe
 from msvdtr_tf.workflows.sample_videos import draw, write_video
@@ -73,15 +71,12 @@ def _generate(folder: Path) -> None:
     """Build beside `folder` and rename, so that no process ever sees half a sample."""
     logger.info("Generating the sample of moving shapes in %s.", folder)
     folder = folder.resolve()
-    partial = folder.with_name(f".partial-{uuid.uuid4().hex[:12]}")
     try:
-        _write(_inside(partial))
-        partial.replace(folder)
+        with atomic_folder(folder) as draft:
+            _write(_inside(draft))
     except OSError:
         if not _inside(folder).data.is_dir():  # or else another process finished first
             raise
-    finally:
-        shutil.rmtree(partial, ignore_errors=True)
 
 
 def _write(sample: Sample) -> None:

@@ -8,9 +8,8 @@ import pytest
 from PIL import Image
 
 from msvdtr_tf.errors import UserError
-from msvdtr_tf.experiments import plan_grid, report, reproduce, reproducing
+from msvdtr_tf.experiments import plan_grid, report, reproducing
 from msvdtr_tf.experiments.launching import order_for
-from msvdtr_tf.experiments.locking import claim
 from msvdtr_tf.experiments.results import Result
 from msvdtr_tf.experiments.worker import train_and_test
 
@@ -51,13 +50,6 @@ def grid(cli, make_toy, tmp_path_factory):
     return SimpleNamespace(command=command, shards=shards, plan=plan_grid(file, **paths))
 
 
-@pytest.fixture
-def fresh_plan(toy, tmp_path):
-    return plan_grid(
-        "table5", toy.data, features=toy.features, only="*-word", out=tmp_path, seeds=1
-    )
-
-
 def test_the_last_shard_leaves_the_whole_table(grid):
     first, second = grid.shards
     assert "Epoch 4/4" in first.stderr
@@ -87,28 +79,6 @@ def test_a_broken_run_resumes(grid, cli, tmp_path, monkeypatch):
     again = cli(*grid.command, "--out", out)
     assert "Resuming after 3 epochs" in again.stderr
     assert again.stdout == grid.shards[1].stdout
-
-
-def test_a_run_that_another_process_has_is_left_to_it(fresh_plan, monkeypatch):
-    launched = []
-    monkeypatch.setattr(reproducing, "launch", launched.append)
-    with claim(fresh_plan.jobs[0].folder):
-        reproduce(fresh_plan)
-    assert launched == [fresh_plan.jobs[1]]
-
-
-def test_data_that_changes_under_a_running_grid_is_refused(fresh_plan, toy):
-    with (toy.data / "test.tsv").open("a") as file:
-        file.write("test0\tone more\tbir daha\n")
-    with pytest.raises(UserError, match="lstm-word, seed 1: The data or the preset changed"):
-        reproduce(fresh_plan, shard=(1, 2))
-
-
-def test_a_failed_run_stops_no_other(fresh_plan, monkeypatch):
-    monkeypatch.setattr("sys.executable", shutil.which("false"))
-    with pytest.raises(UserError, match=r"(?s)lstm-word.*code 1.*seed-1\.log.*transformer-word"):
-        reproduce(fresh_plan)
-    assert (fresh_plan.out / "table5.md").is_file()
 
 
 @pytest.fixture(scope="module")

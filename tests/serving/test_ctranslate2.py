@@ -157,7 +157,10 @@ def test_the_command_says_how_to_get_a_missing_ctranslate2(run, cli, tmp_path, m
     assert '".[ctranslate2]"' in result.stderr
 
 
-def test_a_failed_write_leaves_nothing(run, tmp_path, monkeypatch):
+def test_a_failed_write_leaves_nothing_and_clears_a_killed_export(run, tmp_path, monkeypatch):
+    (tmp_path / ".partial-out").mkdir()
+    (tmp_path / ".partial-out/config.json").touch()
+
     def fill_the_disk(folder, generator, quantization):
         (folder / "model.bin").write_bytes(b"half")
         raise OSError(28, "No space left on device")

@@ -7,6 +7,7 @@ import pytest
 
 from msvdtr_tf.errors import UserError
 from msvdtr_tf.serving.versions import new_version
+from tests.read_only import read_only_folders
 
 
 def publish(base, content="whole"):
@@ -70,3 +71,10 @@ def test_a_folder_that_cannot_be_made_is_named(tmp_path):
     (tmp_path / "file").touch()
     with pytest.raises(UserError, match=r"Cannot write to .*file.model: Not a directory"):
         publish(tmp_path / "file" / "model")
+
+
+def test_a_read_only_folder_is_named_and_keeps_its_versions(tmp_path):
+    publish(tmp_path)
+    with pytest.raises(UserError, match=r"Cannot write to .*Read-only"), read_only_folders():
+        publish(tmp_path)
+    assert visible(tmp_path) == ["1"]

@@ -1,8 +1,4 @@
-import errno
-import os
-import resource
-from contextlib import contextmanager
-from pathlib import Path
+from functools import partial
 
 import pytest
 import tensorflow as tf
@@ -12,6 +8,8 @@ from msvdtr_tf.storage.run import RunFolder
 from msvdtr_tf.training.journal import Journal
 from msvdtr_tf.training.state import TrainingState
 from msvdtr_tf.training.workers import Workers
+from tests.full_disk import disk_full_after
+from tests.read_only import read_only_folders
 from tests.tiny_models import tiny_model
 
 WRITES = {
@@ -20,30 +18,6 @@ WRITES = {
     "history.jsonl": lambda journal, _, state: journal.save_history(state),
     "tensorboard": lambda journal, _, state: journal.plot("epoch", {"loss": 1.0}, state.step),
 }
-
-
-@contextmanager
-def full_disk():
-    """The kernel refuses to let any file of this process grow past a few bytes."""
-    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (10, limits[1]))
-    try:
-        yield
-    finally:
-        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
-
-
-@contextmanager
-def read_only_folder():
-    """Permissions would not stop root."""
-
-    def refuse(*_, **__):
-        raise OSError(errno.EROFS, os.strerror(errno.EROFS))
-
-    with pytest.MonkeyPatch.context() as patch:
-        for change in ("mkdir", "unlink", "replace"):
-            patch.setattr(Path, change, refuse)
-        yield
 
 
 @pytest.fixture(scope="module")
@@ -62,7 +36,8 @@ def files_in(folder):
 
 @pytest.mark.parametrize(
     ("fault", "name"),
-    [(full_disk, name) for name in WRITES] + [(read_only_folder, n) for n in list(WRITES)[:3]],
+    [(partial(disk_full_after, 10), name) for name in WRITES]
+    + [(read_only_folders, name) for name in list(WRITES)[:3]],
 )
 def test_a_write_that_fails_names_its_file_and_leaves_the_last_state(fault, name, model, tmp_path):
     journal, good = open_journal(tmp_path, model), TrainingState(step=1, history=[{"epoch": 1}])
@@ -85,7 +60,7 @@ def test_curves_that_cannot_be_started_are_named(model, tmp_path):
 
 def test_a_read_only_run_folder_is_refused_at_once(tmp_path):
     refusal = pytest.raises(UserError, match=r"Cannot write to .*Read-only file system")
-    with refusal, read_only_folder(), RunFolder(tmp_path).locked():
+    with refusal, read_only_folders(), RunFolder(tmp_path).locked():
         pass
 
 

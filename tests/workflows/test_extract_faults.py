@@ -1,9 +1,5 @@
-import errno
 import os
-import subprocess
-import sys
 from contextlib import nullcontext
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -16,18 +12,20 @@ from msvdtr_tf.storage.feature_store import FeatureStore
 from msvdtr_tf.storage.features import open_features
 from msvdtr_tf.workflows.extract import extract
 from tests.full_disk import disk_full_after
+from tests.kills import run_script
+from tests.read_only import read_only_folders
 
 PIXELS = VideoSettings(backbone="pixels")
 
-# Kills a forked copy of itself before the Nth step of writing, for each N, each in a store of its
-# own. TensorFlow cannot be forked, so the features are made up; the writing is the real one.
+# TensorFlow cannot be forked, so the features are made up; the writing is the real one.
 KILLER = """
-import itertools, os, signal, sys, types
+import sys, types
 from pathlib import Path
 import numpy as np
 from msvdtr_tf.config import VideoSettings
 from msvdtr_tf.corpus import list_clips
 from msvdtr_tf.workflows import extract as workflow
+from tests.kills import kill_at_each_step
 
 folder = Path(sys.argv[1])
 workflow.load_backbone = lambda name, weights: name
@@ -35,23 +33,9 @@ sys.modules["msvdtr_tf.video.pipeline"] = types.SimpleNamespace(
     compute_features=lambda clips, *_: ((clip, np.full((1, 83), 7.0)) for clip in clips)
 )
 
-def kill_at(step):
-    steps = itertools.count()
-    def watch(frame, event, function):
-        writing = {"mkdir", "open", "write", "tofile", "fsync", "replace", "unlink"}
-        if event == "c_call" and function.__name__ in writing and next(steps) == step:
-            os.kill(os.getpid(), signal.SIGKILL)
-    sys.setprofile(watch)
-
 clips, settings = list_clips([folder / "photos"])[:2], VideoSettings(backbone="pixels")
 workflow.extract(clips, folder / "unbroken", settings)
-for step in itertools.count():
-    if not os.fork():
-        kill_at(step)
-        workflow.extract(clips, folder / f"killed-{step}", settings)
-        os._exit(0)
-    if (code := os.waitstatus_to_exitcode(os.wait()[1])) != -signal.SIGKILL:
-        sys.exit(code)
+kill_at_each_step(lambda step: workflow.extract(clips, folder / f"killed-{step}", settings))
 """
 
 
@@ -68,7 +52,7 @@ def partials(store):
 
 
 def test_a_kill_at_any_step_leaves_whole_files_and_a_rerun_completes(clips, tmp_path, monkeypatch):
-    subprocess.run([sys.executable, "-c", KILLER, tmp_path], check=True, timeout=300)
+    run_script(KILLER, tmp_path)
     stores = list(tmp_path.glob("killed-*"))
     assert {len(list(store.glob("[!.]*.npy"))) for store in stores} == {0, 1, 2}
     assert {path.suffix for store in stores for path in partials(store)} == {".json", ".npy"}
@@ -117,21 +101,12 @@ def test_a_disk_that_fills_in_any_part_of_a_file_keeps_what_was_done(clips, tmp_
     assert extract(clips, store).check(["blue", "green", "red"]) == (1, 83)
 
 
-def test_a_read_only_folder_is_named_and_still_serves_what_it_has(clips, tmp_path, monkeypatch):
+def test_a_read_only_folder_is_named_and_still_serves_what_it_has(clips, tmp_path):
     store = tmp_path / "store"
     extract(clips[:1], store, PIXELS)
-    open_file = Path.open
-
-    def refuse(path, *arguments, **options):
-        raise OSError(errno.EROFS, os.strerror(errno.EROFS))
-
-    def only_read(path, mode="r", *arguments, **options):
-        return (refuse if "w" in mode else open_file)(path, mode, *arguments, **options)
-
-    monkeypatch.setattr(Path, "open", only_read)
-    assert extract(clips[:1], store).ids == ["blue"]
-    with pytest.raises(UserError, match=r"green\.npy: Read-only file system\..* done are kept"):
-        extract(clips, store)
-    monkeypatch.setattr(Path, "mkdir", refuse)
-    with pytest.raises(UserError, match=r"feature store at .*new: Read-only file system"):
-        extract(clips, tmp_path / "new", PIXELS)
+    with read_only_folders():
+        assert extract(clips[:1], store).ids == ["blue"]
+        with pytest.raises(UserError, match=r"green\.npy: Read-only file system\..* done are kept"):
+            extract(clips, store)
+        with pytest.raises(UserError, match=r"feature store at .*new: Read-only file system"):
+            extract(clips, tmp_path / "new", PIXELS)

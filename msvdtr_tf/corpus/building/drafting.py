@@ -10,11 +10,11 @@ from msvdtr_tf.corpus.building.journal import translate_all
 from msvdtr_tf.corpus.building.sheet import MOST_ROWS, REVIEW, SET_ASIDE, SheetRow, write_sheet
 from msvdtr_tf.corpus.building.translators import Translation, Translator
 from msvdtr_tf.corpus.filenames import without_media_ending
-from msvdtr_tf.corpus.folders import exclusively
 from msvdtr_tf.corpus.languages import require_language
 from msvdtr_tf.corpus.lengths import LengthRatio
 from msvdtr_tf.corpus.model import Corpus, Row
 from msvdtr_tf.errors import UserError
+from msvdtr_tf.storage.exclusive import exclusively
 
 logger = logging.getLogger(__name__)
 

@@ -8,9 +8,9 @@ from msvdtr_tf.corpus.building.corrections import Correction, Corrections, read_
 from msvdtr_tf.corpus.building.sheet import DROP, OK
 from msvdtr_tf.corpus.building.translators import expect_languages
 from msvdtr_tf.corpus.filenames import without_media_ending
-from msvdtr_tf.corpus.folders import new_folder
 from msvdtr_tf.errors import UserError
 from msvdtr_tf.storage.atomic import write_text
+from msvdtr_tf.storage.exclusive import new_folder
 
 # What became of a row. The first three are the values of the column "review".
 EDITED, APPROVED, UNREVIEWED = "edited", "approved", "unreviewed"

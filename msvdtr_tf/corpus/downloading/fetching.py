@@ -8,11 +8,11 @@ from pathlib import Path
 
 import requests
 
-from msvdtr_tf.corpus.folders import exclusively
 from msvdtr_tf.corpus.lines import MEGABYTE
 from msvdtr_tf.errors import UserError
 from msvdtr_tf.progress import progress_bar
 from msvdtr_tf.storage.atomic import write_text
+from msvdtr_tf.storage.exclusive import exclusively
 
 logger = logging.getLogger(__name__)
 

@@ -3,6 +3,7 @@ import random
 import tarfile
 import threading
 import zipfile
+from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
@@ -11,6 +12,8 @@ from msvdtr_tf.corpus import find_clips, read_corpus
 from msvdtr_tf.corpus.downloading import download_msvd_turkish, fetching
 from msvdtr_tf.errors import UserError
 from tests.full_disk import disk_full_after
+from tests.kills import run_script
+from tests.read_only import read_only_folders
 
 ZIP, TAR = "en_tr.lc.nopunc.tsv.zip", "YouTubeClips.tar"
 
@@ -56,7 +59,8 @@ class Mirror(BaseHTTPRequestHandler):
         self.send_header("Content-Length", len(content) - start)
         self.send_header("ETag", tag)
         self.end_headers()
-        self.wfile.write(content[start : start + 2**17 if fault == "cut" else None])
+        with suppress(ConnectionError):  # the client was killed
+            self.wfile.write(content[start : start + 2**17 if fault == "cut" else None])
 
     def log_message(self, *_):
         pass
@@ -141,3 +145,37 @@ def test_a_full_disk_leaves_nothing_that_looks_whole_and_the_next_try_ends(serve
     download_msvd_turkish(tmp_path, mirror=server.url)
     assert (tmp_path / "captions" / "filler.bin").stat().st_size == 300_000
     assert server.starts == ([0, 10**5] if stage == "download" else [])
+
+
+KILLER = """
+import pathlib, sys
+from msvdtr_tf.corpus.downloading import download_msvd_turkish
+from tests.kills import kill_at_each_step
+
+folder, mirror = pathlib.Path(sys.argv[1]), sys.argv[2]
+download_msvd_turkish(folder / "unbroken", mirror=mirror)
+kill_at_each_step(lambda step: download_msvd_turkish(folder / f"killed-{step}", mirror=mirror))
+"""
+
+
+def files_in(folder):
+    return {p.relative_to(folder): p.read_bytes() for p in folder.rglob("*") if p.is_file()}
+
+
+def test_a_kill_at_any_step_leaves_nothing_that_looks_whole_and_the_next_try_ends(server, tmp_path):
+    run_script(KILLER, tmp_path, server.url)
+    whole, stages = files_in(tmp_path / "unbroken/captions"), set()
+    for folder in tmp_path.glob("killed-*"):
+        stages |= {path.name for path in folder.iterdir()}
+        assert not (folder / "captions").exists() or files_in(folder / "captions") == whole
+        download_msvd_turkish(folder, mirror=server.url)
+        assert (folder / ZIP).read_bytes() == server.files[ZIP]
+        assert files_in(folder / "captions") == whole
+        assert not (folder / ".partial-captions").exists()
+    assert stages >= {f"{ZIP}.part", ZIP, ".partial-captions", "captions"}
+
+
+def test_a_read_only_folder_is_named_before_anything_is_fetched(server, tmp_path):
+    with pytest.raises(UserError, match=r"Cannot write .*Read-only"), read_only_folders():
+        download_msvd_turkish(tmp_path, mirror=server.url)
+    assert server.starts == []
