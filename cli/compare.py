@@ -47,6 +47,7 @@ def compare(
     normalization: str | None,
     subset: bool,
     encoding: str | None,
+    max_line_length: int,
     clips: Path | None,
     resamples: int,
     seed: int,
@@ -75,6 +76,7 @@ def compare(
         clips=clips,
         subset=subset,
         encoding=encoding,
+        max_line_length=max_line_length,
     )
     comparison = scoring.compare(
         inputs.systems,

@@ -78,6 +78,8 @@ def decode(
 
     clips = Sources(videos=videos, features=features)
     trained = load(run, settings, ensemble=ensemble)
+    if not force:
+        trained.predictor(beam, n_best)  # a beam past its limit is refused before any extraction
     translator = load(translate) if translate else None
     if translator:
         check_chain(trained, translator)

@@ -73,12 +73,11 @@ def extract(
     """
     from msvdtr_tf.config import VideoSettings
     from msvdtr_tf.corpus import list_clips
-    from msvdtr_tf.video.frame_limit import MAX_PIXELS
     from msvdtr_tf.workflows.extract import extract as extract_clips
 
     clips = list_clips(videos)
     start_tensorflow()
     settings = VideoSettings(backbone=backbone, frames=frames, weights=weights)
-    features = extract_clips(clips, out, settings, shard, max_pixels=max_pixels or MAX_PIXELS)
+    features = extract_clips(clips, out, settings, shard, max_pixels=max_pixels)
     count = len(features.ids)
     click.echo(f"{out} has the features of {count} {'clip' if count == 1 else 'clips'}.")

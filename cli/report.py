@@ -1,12 +1,12 @@
 """`msvdtr-tf report`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from .corpus_options import corpus_options
-from .run_options import PATH, POSITIVE, beam_option, features_option, videos_option
+from .run_options import PATH, POSITIVE, beam_option, features_option, set_option, videos_option
 from .startup import start_tensorflow
 
 if TYPE_CHECKING:
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 @videos_option
 @features_option
 @beam_option
+@set_option
 @click.option(
     "--metrics",
     metavar="LIST",
@@ -54,6 +55,7 @@ def report(
     videos: Path | None,
     features: Path | None,
     beam: int | None,
+    settings: dict[str, Any],
     metrics: str | None,
     max_items: int,
     frames: int,
@@ -78,5 +80,6 @@ def report(
         beam=beam,
         max_items=max_items,
         frames=frames,
+        settings=settings,
     )
     click.echo(f"Wrote {page} ({page.stat().st_size / 1e6:.1f} MB).")

@@ -22,7 +22,7 @@ def _parse_settings(
             raise click.BadParameter(f"{assignment!r} is not KEY=VALUE, as in training.epochs=3.")
         try:
             settings[key.strip()] = tomllib.loads(f"value = {text}")["value"]
-        except tomllib.TOMLDecodeError:
+        except (tomllib.TOMLDecodeError, RecursionError):
             settings[key.strip()] = text  # a string needs no quotes
     return settings
 

@@ -31,6 +31,7 @@ def score(
     normalization: str | None,
     subset: bool,
     encoding: str | None,
+    max_line_length: int,
     metrics: tuple[str, ...] | None,
     tokenize: str | None,
     stock_meteor: bool,
@@ -55,6 +56,7 @@ def score(
         language=language,
         subset=subset,
         encoding=encoding,
+        max_line_length=max_line_length,
     )
     (hypotheses,) = inputs.systems.values()
     scores = scoring.score(

@@ -94,6 +94,14 @@ _FILE_OPTIONS = (
     click.option(
         "--encoding", metavar="NAME", help="If the files are not UTF-8, UTF-16 or Windows-1254."
     ),
+    click.option(
+        "--max-line-length",
+        type=click.IntRange(min=1),
+        default=100_000,
+        show_default=True,
+        metavar="N",
+        help="Limit on a caption's length, in keyed files.",
+    ),
 )
 
 

@@ -20,6 +20,7 @@ from msvdtr_tf.errors import UserError, suggest
 Task = Literal["caption", "translate", "mmt"]
 TASKS: tuple[Task, ...] = get_args(Task)
 Fraction = Annotated[float, Field(ge=0, lt=1)]
+MAX_PIXELS = 120_000_000  # 8K video has 35 million, and a phone's 108-megapixel photograph fits
 
 
 class Section(BaseModel):
@@ -52,6 +53,7 @@ class VideoSettings(Section):
     backbone: str | None = None
     frames: PositiveInt | None = None
     weights: str | None = None
+    max_pixels: PositiveInt = MAX_PIXELS
 
 
 class ModelSettings(Section):
@@ -74,6 +76,7 @@ class TrainingSettings(Section):
     batch_unit: Literal["sentences", "tokens"] = "sentences"
     captions_per_clip: PositiveInt = 1
     accumulation: PositiveInt = 1
+    max_rows: PositiveInt = 50_000
     learning_rate: Annotated[float, Field(gt=0)] = 4e-4
     schedule: Literal["constant", "plateau", "inverse-sqrt", "cosine"] = "constant"
     warmup_steps: NonNegativeInt = 0

@@ -41,25 +41,30 @@ def read_bytes(path: Path) -> bytes:
         raise UserError(f"Cannot read {path}: {error.strerror}.") from error
 
 
-def gunzip(content: bytes, name: str, max_mb: int = ReadOptions.max_unpacked_mb) -> bytes:
+def gunzip(content: bytes, name: str, max_mb: int | None = None) -> bytes:
     """Unpack gzipped bytes, and return any others as they are."""
     if not content.startswith(b"\x1f\x8b"):
         return content
+    room = room_for(max_mb)
     try:
         with gzip.open(io.BytesIO(content)) as stream:
             # Seeking measures the content without holding it.
-            if stream.seek(max_mb * MEGABYTE + 1) > max_mb * MEGABYTE:
+            if stream.seek(room + 1) > room:
                 raise too_large(name, max_mb)
         return gzip.decompress(content)
     except (OSError, EOFError, zlib.error) as error:
         raise UserError(f"{name} is a damaged gzip file: {error}.") from error
 
 
-def too_large(name: str, max_mb: int) -> UserError:
-    return UserError(
-        f"{name} unpacks to more than {max_mb:,} MB. Unpack it yourself, or raise "
-        "--max-unpacked-mb."
-    )
+def room_for(max_mb: int | None) -> int:
+    """The bytes that an archive may unpack to. None stands for a command without the flag."""
+    return (ReadOptions.max_unpacked_mb if max_mb is None else max_mb) * MEGABYTE
+
+
+def too_large(name: str, max_mb: int | None) -> UserError:
+    flag = "" if max_mb is None else ", or raise --max-unpacked-mb"
+    limit = room_for(max_mb) // MEGABYTE
+    return UserError(f"{name} unpacks to more than {limit:,} MB. Unpack it yourself{flag}.")
 
 
 def decode_text(content: bytes, name: str, encoding: str | None) -> str:

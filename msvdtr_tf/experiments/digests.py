@@ -6,13 +6,19 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from msvdtr_tf.config import Config
+from msvdtr_tf.config import MAX_PIXELS, Config, TrainingSettings
 from msvdtr_tf.corpus import Corpus, find_clips, match_ids
 from msvdtr_tf.errors import UserError
 from msvdtr_tf.storage.features import open_features
-from msvdtr_tf.workflows.fit_settings import PATH_SETTINGS
+from msvdtr_tf.workflows.fit_settings import PATH_SETTINGS, changed
 from msvdtr_tf.workflows.sample import make_sample
 from msvdtr_tf.workflows.sources import Sources
+
+# They change no result, so a grid that stopped at one goes on in its folders once it is raised.
+_USUAL_LIMITS = {
+    "video": {"max_pixels": MAX_PIXELS},
+    "training": {"max_rows": TrainingSettings().max_rows},
+}
 
 
 def digest(*values: Any) -> str:
@@ -30,7 +36,7 @@ class Digests:
     def cell(self, config: Config, segmenters: dict[str, Path]) -> str:
         """`segmenters` has, by side, those that the grid learns. Their names hold a digest."""
         # Without the defaults, so that a setting added later leaves finished runs where they are.
-        settings = config.model_dump(exclude_defaults=True)
+        settings = changed(config, _USUAL_LIMITS).model_dump(exclude_defaults=True)
         for section, key in PATH_SETTINGS:
             if key in settings.get(section, ()):
                 settings[section][key] = self.files(Path(settings[section][key]))

@@ -37,7 +37,7 @@ class Result:
             if stored["format_version"] > _FORMAT_VERSION:
                 raise UserError(f"{path} was written by a newer msvdtr-tf. Upgrade msvdtr-tf.")
             return cls(Outputs(**stored["outputs"]), stored["parameters"], stored["vocabulary"])
-        except (OSError, ValueError, KeyError, TypeError) as error:
+        except (OSError, ValueError, KeyError, TypeError, RecursionError) as error:
             raise UserError(
                 f"{path} is damaged: {error!r}. Remove it, and the run is decoded again."
             ) from error

@@ -21,7 +21,7 @@ from msvdtr_tf.experiments.results import Result
 from msvdtr_tf.storage.run import RunFolder
 from msvdtr_tf.workflows.evaluate import evaluate, save_outputs
 from msvdtr_tf.workflows.fit import fit
-from msvdtr_tf.workflows.fit_settings import with_languages
+from msvdtr_tf.workflows.fit_settings import INPUT_LIMITS, with_languages
 from msvdtr_tf.workflows.sources import Sources
 
 # Ctrl-C reaches both processes, and a second signal would cut short the checkpoint.
@@ -59,13 +59,14 @@ def train_and_test(job: dict[str, Any]) -> None:
     settings |= {f"{side}.tokenizer": path for side, path in segmenters.items()}
     # A started run has these settings already, perhaps with another machine's paths.
     started = RunFolder(folder).is_set_up
+    limits = {key: value for key, value in settings.items() if key in INPUT_LIMITS}
     trained = fit(
         data=sources.data,
         videos=sources.videos,
         features=sources.features,
         read_options=sources.read_options,
         preset=None if started else job["preset"],
-        settings=None if started else settings,
+        settings=limits if started else settings,
         out=folder,
         resume=True,
     )

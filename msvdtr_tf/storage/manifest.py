@@ -25,7 +25,7 @@ def read_manifest(folder: Path, kind: str, newest_version: int) -> dict[str, Any
     try:
         content = json.loads(path.read_bytes())
         found, version = content["kind"], int(content["format_version"])
-    except (OSError, ValueError, KeyError, TypeError) as error:
+    except (OSError, ValueError, KeyError, TypeError, OverflowError, RecursionError) as error:
         raise UserError(f"{path} is damaged or is not a {kind}'s manifest: {error!r}.") from error
     if found != kind:
         raise UserError(f"{folder} is a {found}, not a {kind}.")

@@ -102,7 +102,12 @@ class RunFolder:
         write_manifest(self.path, "run", FORMAT_VERSION, fields)
 
     def read_manifest(self) -> dict[str, Any]:
-        return read_manifest(self.path, "run", FORMAT_VERSION)
+        manifest = read_manifest(self.path, "run", FORMAT_VERSION)
+        if lacking := [field for field in ("features", "sources") if field not in manifest]:
+            raise UserError(
+                f"{self.path / MANIFEST} is damaged: it lacks {lacking[0]}. Restore it."
+            )
+        return manifest
 
     def write_config(self, config: Config) -> None:
         write_text(self.path / "config.toml", config_as_toml(config))
@@ -112,7 +117,7 @@ class RunFolder:
         path = self.path / "config.toml"
         try:
             return validate(Config, tomllib.loads(path.read_text("utf-8")))
-        except (OSError, ValueError, UserError) as error:
+        except (OSError, ValueError, RecursionError, UserError) as error:
             raise UserError(f"{path} is missing or damaged: {error}") from error
 
     def write_history(self, records: Sequence[Mapping[str, Any]]) -> None:
@@ -120,8 +125,11 @@ class RunFolder:
 
     def read_history(self) -> list[dict[str, Any]]:
         path = self.path / "history.jsonl"
-        lines = path.read_text("utf-8").splitlines() if path.exists() else []
-        return [json.loads(line) for line in lines]
+        try:
+            lines = path.read_text("utf-8").splitlines() if path.exists() else []
+            return [json.loads(line) for line in lines]
+        except (OSError, ValueError, RecursionError) as error:
+            raise UserError(f"{path} is damaged: {error}. Restore it, or delete it.") from error
 
 
 @dataclass(frozen=True)

@@ -48,7 +48,7 @@ def _load_folder(folder: Path) -> Tokenizer:
         return Tokenizer(
             vocabulary, manifest["language"], manifest["normalization"], manifest["sampling"]
         )
-    except (KeyError, TypeError, ValueError) as error:
+    except (KeyError, TypeError, ValueError, RecursionError) as error:
         raise UserError(
             f"The tokenizer in {folder} is damaged ({error!r}). Copy or learn it again."
         ) from error

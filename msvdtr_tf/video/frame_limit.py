@@ -6,11 +6,13 @@ from dataclasses import dataclass
 
 import av
 
+from msvdtr_tf.config import MAX_PIXELS
 from msvdtr_tf.errors import UserError
 
-MAX_PIXELS = 120_000_000  # 8K video has 35 million, and a phone's 108-megapixel photograph fits
 _LARGEST_OPTION = 2**31 - 1
-_MEND = "shrink it, or make its features with `extract --max-pixels N`"
+_MEND = (
+    "shrink it, or raise the limit with --set video.max_pixels=N (for `extract`, --max-pixels N)"
+)
 
 
 @dataclass(frozen=True)

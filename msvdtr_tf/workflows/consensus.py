@@ -62,7 +62,7 @@ def _read_ngram_table(run: RunFolder, config: Config) -> DocumentFrequencies:
         documents, counts = int(table["documents"]), dict(table["counts"])
         if not all(1 <= count <= documents for count in [1, *counts.values()]):
             raise ValueError("a count is not from 1 to the number of documents")
-    except (OSError, ValueError, KeyError, TypeError, OverflowError) as error:
+    except (OSError, ValueError, KeyError, TypeError, OverflowError, RecursionError) as error:
         raise UserError(
             f"{path} is damaged: {error!r}. Restore it, or delete it to weigh all n-grams alike."
         ) from error

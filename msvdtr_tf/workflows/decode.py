@@ -109,7 +109,7 @@ def request_windows(trained: TrainedModel, paths: Sequence[PathLike], seconds: f
     windows, unreadable = [], []
     for video in videos.values():
         try:
-            windows += cut_into_windows(video, seconds)
+            windows += cut_into_windows(video, seconds, max_pixels=trained.config.video.max_pixels)
         except UnreadableClip as cause:
             unreadable.append(Item(video.id, problem=f"{video.path}: {cause}"))
     extraction = trained.extract(windows)

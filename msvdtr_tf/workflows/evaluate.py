@@ -33,18 +33,32 @@ def evaluate(
     the one that `read_options.target` names.
     """
     given = Sources(data, videos, features, read_options or ReadOptions())
-    if trained.config.target.also and given.read_options.target:
-        trained = trained.in_language(given.read_options.target)
+    trained = in_asked_language(trained, given.read_options)
+    predictor = trained.predictor(beam)  # a beam past its limit is refused before any extraction
     examples = read_split(trained, split, given)
     if incongruent:
         examples = _with_other_clips(examples)
-    return decode_examples(trained.predictor(beam), examples)
+    return decode_examples(predictor, examples)
+
+
+def in_asked_language(trained: TrainedModel, options: ReadOptions) -> TrainedModel:
+    """For a run of one language, `options.target` only names the column of its references."""
+    if trained.config.target.also and options.target:
+        return trained.in_language(options.target)
+    return trained
+
+
+def sources_of(trained: TrainedModel, given: Sources) -> Sources:
+    """Lay what is `given` over the run's own."""
+    own = Sources.from_dict(trained.run.read_manifest()["sources"])
+    if trained.config.target.also:  # its --source may be the language that is now the target
+        own = replace(own, read_options=replace(own.read_options, source=None))
+    return own.updated(given)
 
 
 def read_split(trained: TrainedModel, split: str, given: Sources) -> Examples:
     _require_own_language(trained, given.read_options.target)
-    own, target = Sources.from_dict(trained.run.read_manifest()["sources"]), trained.config.target
-    sources = own.updated(given)
+    sources, target = sources_of(trained, given), trained.config.target
     if sources.data and not given.data and not Path(sources.data).exists():
         raise UserError(f"The run's data is no longer at {sources.data}. Name it with --data.")
     if target.also:

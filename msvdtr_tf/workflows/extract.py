@@ -19,7 +19,7 @@ from msvdtr_tf.storage.cache import cache_folder
 from msvdtr_tf.storage.feature_store import FeatureStore
 from msvdtr_tf.storage.features import FeatureOrigin, Features
 from msvdtr_tf.video import Backbone, feature_origin, load_backbone
-from msvdtr_tf.video.frame_limit import MAX_PIXELS, FrameLimit
+from msvdtr_tf.video.frame_limit import FrameLimit
 from msvdtr_tf.video.identity import Identity, identify
 
 logger = logging.getLogger(__name__)
@@ -53,15 +53,15 @@ def extract(
     settings: VideoSettings = _DEFAULTS,
     shard: tuple[int, int] | None = None,
     *,
-    max_pixels: int = MAX_PIXELS,
+    max_pixels: int | None = None,
 ) -> Features:
     """Fill the feature store `out`, skipping what is done, and return these clips' features.
 
     What `settings` leaves open comes from the existing store. `shard=(i, n)`, with i from 1 to n,
     takes every nth clip in the order of ids. Bad clips, and those with a frame of more than
-    `max_pixels`, are named in a UserError at the end.
+    `max_pixels` (by default, `settings.max_pixels`), are named in a UserError at the end.
     """
-    out, limit = Path(out), FrameLimit(max_pixels)
+    out, limit = Path(out), FrameLimit(settings.max_pixels if max_pixels is None else max_pixels)
     chosen = _shard(_distinct(clips), *(shard or (1, 1)))
     existing = FeatureStore(out).origin if FeatureStore.exists(out) else None
     origin = _origin(settings, existing)
@@ -107,7 +107,7 @@ def cached_extraction(
     # The cache names a clip by its content, so equal ids never collide and copies are done once.
     by_content = {source: clip for clip, source in sources.items()}
     renamed = {replace(clip, id=source): identities[clip] for source, clip in by_content.items()}
-    failed = _fill(store, renamed, settings, FrameLimit())
+    failed = _fill(store, renamed, settings, FrameLimit(settings.max_pixels))
     causes = {clip.id: cause for clip, cause in failed.items()}
     failures |= {clip: causes[source] for clip, source in sources.items() if source in causes}
     done = {clip.id: source for clip, source in sources.items() if source not in causes}

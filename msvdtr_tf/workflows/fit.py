@@ -22,8 +22,9 @@ from msvdtr_tf.training.workers import Workers
 from msvdtr_tf.workflows import fit_settings
 from msvdtr_tf.workflows.consensus import write_ngram_table
 from msvdtr_tf.workflows.fit_jobs import Job, new_job, read_setup, resumed_job
+from msvdtr_tf.workflows.opening import feature_needs
 from msvdtr_tf.workflows.sources import PathLike, Sources
-from msvdtr_tf.workflows.trained import TrainedModel, feature_needs, load
+from msvdtr_tf.workflows.trained import TrainedModel, load
 
 logger = logging.getLogger(__name__)
 

@@ -14,9 +14,11 @@ from msvdtr_tf.training.checkpoints import last_state
 from msvdtr_tf.training.examples import Examples
 from msvdtr_tf.training.state import SELF_CRITICAL
 from msvdtr_tf.workflows import fit_settings
-from msvdtr_tf.workflows.languages import read_for
+from msvdtr_tf.workflows.batch_limits import require_batch_size
+from msvdtr_tf.workflows.languages import led_by, read_for
+from msvdtr_tf.workflows.opening import feature_needs, load_tokenizers
 from msvdtr_tf.workflows.sources import PathLike, Sources, load_examples
-from msvdtr_tf.workflows.trained import feature_needs, load, load_tokenizers
+from msvdtr_tf.workflows.trained import load
 from msvdtr_tf.workflows.vocabularies import build_tokenizers
 
 logger = logging.getLogger(__name__)
@@ -58,6 +60,9 @@ def new_job(preset: str | None, own: Settings, sources: Sources, init_from: Path
         logger.info("No --data, so this trains on the generated sample of moving shapes.")
     corpus = read_for(config.target, sources)
     config = fit_settings.with_languages(config, corpus, sources.read_options)
+    require_batch_size(config.training, len(corpus.splits.get("train", ())))
+    if parent and parent.config.target.also and led_by(parent.config, config.target.languages[0]):
+        parent = parent.in_language(config.target.languages[0])  # so that its vocabulary is kept
     needs = parent.needs if parent else None
     train, val = load_examples(corpus, ("train", "val"), sources, config, needs)
     features = None

@@ -5,14 +5,15 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from msvdtr_tf.config import Config, TrainingSettings, validate
+from msvdtr_tf.config import Config, validate
 from msvdtr_tf.corpus import Corpus, ReadOptions, choose_languages
 from msvdtr_tf.errors import UserError
 from msvdtr_tf.models.registry import complete_model_settings
 from msvdtr_tf.presets import Settings, overlay
 from msvdtr_tf.storage.features import FeatureOrigin
 from msvdtr_tf.training.xla import uses_xla_by_default
-from msvdtr_tf.workflows.languages import choose_also, led_by
+from msvdtr_tf.workflows.batch_limits import require_validation_beam, warn_of_tiny_batches
+from msvdtr_tf.workflows.languages import choose_also, led_by, spelled_as
 from msvdtr_tf.workflows.sources import Sources
 
 logger = logging.getLogger(__name__)
@@ -20,7 +21,10 @@ logger = logging.getLogger(__name__)
 SAMPLE_BACKBONE = "pixels"
 # These say when to stop or save, and change no step that was taken.
 CROSS_ENTROPY_LIMITS = {"training.epochs", "training.min_steps", "training.patience"}
+# These refuse an input or let it pass, and change no result.
+INPUT_LIMITS = {"video.max_pixels", "training.max_rows", "search.max_beam", "search.max_rows"}
 MAY_CHANGE_ON_RESUME = {
+    *INPUT_LIMITS,
     *CROSS_ENTROPY_LIMITS,
     "training.checkpoint_minutes",
     "self_critical.epochs",
@@ -68,17 +72,9 @@ def before_data(config: Config, own: Settings, sources: Sources) -> Config:
         config = changed(config, {"video": {"backbone": SAMPLE_BACKBONE}})
     if config.reads_text and config.training.stop_on == "cider":
         raise UserError("A translator cannot stop on cider. Choose bleu, chrf or loss.")
-    _warn_of_tiny_batches(config.training, own.get("training", {}))
+    warn_of_tiny_batches(config.training, own.get("training", {}))
+    require_validation_beam(config)
     return config
-
-
-def _warn_of_tiny_batches(training: TrainingSettings, own: Settings) -> None:
-    if training.batch_unit == "tokens" and "batch_unit" not in own and training.batch_size <= 256:
-        logger.warning(
-            "Here training.batch_size counts tokens, and %d make only a few sentences. If you "
-            "meant sentences, add --set training.batch_unit=sentences.",
-            training.batch_size,
-        )
 
 
 def with_languages(config: Config, corpus: Corpus, options: ReadOptions) -> Config:
@@ -107,7 +103,7 @@ def with_origin(config: Config, own: Settings, origin: FeatureOrigin | None) -> 
 
 def on_resume(stored: Config, own: Settings, in_last_stage: bool = False) -> Config:
     """Return the run's own settings, refusing whatever would make it another run."""
-    config = complete_model_settings(changed(stored, own))
+    config = spelled_as(stored, complete_model_settings(changed(stored, own)))
     unused = () if stored.video.backbone else ("video.backbone", "video.frames")
     differences = _differences(stored, config)
     free = {*MAY_CHANGE_ON_RESUME, *unused}
@@ -119,7 +115,8 @@ def on_resume(stored: Config, own: Settings, in_last_stage: bool = False) -> Con
         late := [differences[k] for k in differences if k in CROSS_ENTROPY_LIMITS]
     ):
         refuse_resume(f"the cross-entropy stage is over, but {'; '.join(late)}")
-    return config.model_copy(update={"video": stored.video})
+    video = stored.video.model_copy(update={"max_pixels": config.video.max_pixels})
+    return config.model_copy(update={"video": video})
 
 
 def on_fine_tuning(parent: Config, own: Settings, target: str | None = None) -> Config:

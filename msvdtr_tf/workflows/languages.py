@@ -21,17 +21,25 @@ def led_by(config: Config, language: str) -> Config | None:
     return None
 
 
-def read_for(target: TextSettings, sources: Sources) -> Corpus:
-    """Read the corpus, with a further language as the source that a captioner has no use for.
+def spelled_as(stored: Config, config: Config) -> Config:
+    """Give `config` the run's own names for its languages, where it means the same ones."""
+    sides = {}
+    for name in ("source", "target"):
+        old, new = getattr(stored, name), getattr(config, name)
+        meant = dict.fromkeys(map(canonical, new.languages))
+        if list(meant) == list(map(canonical, old.languages)):
+            sides[name] = new.model_copy(update={"language": old.language, "also": old.also})
+    return config.model_copy(update=sides)
 
-    Of a table with a language column, the reader keeps only the source's rows and the target's.
-    """
+
+def read_for(target: TextSettings, sources: Sources) -> Corpus:
+    """Read the corpus. A captioner has no source, so a column for one is a further language."""
     if target.also:
         main = sources.read_options.target or target.language or DEFAULT_TARGET
         further = next((name for name in target.also if name != main), None)
         options = replace(sources.read_options, source=further, target=main)
         sources = replace(sources, read_options=options)
-    return sources.read_corpus()
+    return sources.read_corpus(target.also or ())
 
 
 def choose_also(corpus: Corpus, main: str, asked: tuple[str, ...]) -> tuple[str, ...]:

@@ -67,8 +67,8 @@ class Sources:
             read_options=replace(self.read_options if same_data else ReadOptions(), **options),
         )
 
-    def read_corpus(self) -> Corpus:
-        corpus = read_corpus(Path(self.data or make_sample().data), self.read_options)
+    def read_corpus(self, also: Sequence[str] = ()) -> Corpus:
+        corpus = read_corpus(Path(self.data or make_sample().data), self.read_options, also=also)
         return with_validation(corpus, self.read_options)
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from msvdtr_tf.corpus import Clip, Span
 from msvdtr_tf.errors import UserError, suggest
-from msvdtr_tf.video.frame_limit import FrameLimit
+from msvdtr_tf.video.frame_limit import MAX_PIXELS, FrameLimit
 from msvdtr_tf.video.media import UnreadableClip, open_media
 
 FORMATS = ("srt", "vtt")
@@ -27,11 +27,13 @@ class Cue:
     text: str
 
 
-def cut_into_windows(video: Clip, seconds: float = DEFAULT_WINDOW) -> list[Clip]:
+def cut_into_windows(
+    video: Clip, seconds: float = DEFAULT_WINDOW, *, max_pixels: int = MAX_PIXELS
+) -> list[Clip]:
     """Cover a whole file with clips of that length. A rest of under half of it joins the last."""
     if not _SHORTEST_WINDOW <= seconds < math.inf:
         raise UserError(f"--window must be at least {_SHORTEST_WINDOW} seconds, and is {seconds}.")
-    first, last = _milliseconds_of(video.path)
+    first, last = _milliseconds_of(video.path, FrameLimit(max_pixels))
     step = round(seconds * 1000)
     starts = [first + step * n for n in range(max((last - first + step // 2) // step, 1))]
     spans = [
@@ -41,12 +43,12 @@ def cut_into_windows(video: Clip, seconds: float = DEFAULT_WINDOW) -> list[Clip]
     return [Clip(span.id, video.path, span.start, span.end) for span in spans]
 
 
-def _milliseconds_of(path: Path) -> tuple[int, int]:
+def _milliseconds_of(path: Path, limit: FrameLimit) -> tuple[int, int]:
     """When the first frame comes and the last one goes."""
-    with open_media(path, FrameLimit()) as media:
+    with open_media(path, limit) as media:
         start, end = media.promised_span()
     if end <= start:  # a raw stream's packets carry no times
-        with open_media(path, FrameLimit()) as media:
+        with open_media(path, limit) as media:
             end = max((shown.end for shown, _ in media.frames()), default=Fraction(0))
     if end <= start:
         raise UnreadableClip("no frame decodes")

@@ -14,31 +14,18 @@ from msvdtr_tf.decoding import Hypothesis, Predictor, TextGenerator
 from msvdtr_tf.decoding.ensemble import EnsembleGenerator
 from msvdtr_tf.errors import UserError
 from msvdtr_tf.models import EncoderDecoder
-from msvdtr_tf.models.loading import load_model
-from msvdtr_tf.presets import user_settings
-from msvdtr_tf.storage.features import ArrayFeatures, FeatureOrigin
+from msvdtr_tf.storage.features import ArrayFeatures
 from msvdtr_tf.storage.run import RunFolder
-from msvdtr_tf.text import Tokenizer, degrade, load_tokenizer
+from msvdtr_tf.text import Tokenizer, degrade
 from msvdtr_tf.training.examples import ClipArrays
 from msvdtr_tf.workflows.consensus import load_utility
 from msvdtr_tf.workflows.ensembles import feature_mismatch, model_mismatch
 from msvdtr_tf.workflows.extract import Extraction, cached_extraction
-from msvdtr_tf.workflows.fit_settings import changed
 from msvdtr_tf.workflows.languages import led_by
-from msvdtr_tf.workflows.sources import FeatureNeeds, PathLike
+from msvdtr_tf.workflows.opening import LANGUAGE, feature_needs, open_generator, warn_of_idle
+from msvdtr_tf.workflows.sources import PathLike
 
 logger = logging.getLogger(__name__)
-
-_OF_SAMPLING = ("temperature", "top_k", "top_p", "seed", "samples")
-_LANGUAGE = "target.language"
-_ADJUSTABLE = (
-    "search.",
-    "degradation.",
-    "source.max_length",
-    "target.max_length",
-    _LANGUAGE,
-    "video.weights",
-)
 
 
 class TrainedModel:
@@ -192,13 +179,13 @@ def load(
     if isinstance(ensemble, str | Path):
         raise UserError("Give a list of runs as the ensemble, even if it holds just one.")
     first = _load_one(run, settings)
-    _warn_of_idle(settings or {}, first.config.search)
+    warn_of_idle(settings or {}, first.config.search)
     # A member's own search is not used, and so cannot be at odds with these settings.
     shared = {
         key: value for key, value in (settings or {}).items() if not key.startswith("search.")
     }
     if first.config.target.also:
-        shared[_LANGUAGE] = first.config.target.language
+        shared[LANGUAGE] = first.config.target.language
     members = [first.generator]
     for path in ensemble:
         other = _load_one(path, shared)
@@ -210,47 +197,7 @@ def load(
 
 
 def _load_one(run: PathLike, settings: Mapping[str, Any] | None) -> TrainedModel:
-    folder = RunFolder(Path(run))
-    settings = dict(settings or {})
-    language = settings.pop(_LANGUAGE, None)
-    config = changed(folder.read_config(), user_settings(None, settings))
-    for key in settings:
-        if not key.startswith(_ADJUSTABLE):
-            choices = ", ".join(name + "*" * name.endswith(".") for name in _ADJUSTABLE)
-            raise UserError(f"{key} was fixed by training. These can still be set: {choices}.")
-    tokenizers = load_tokenizers(folder, config)
-    model = _load_model(folder)
-    trained = TrainedModel(
-        folder, TextGenerator(model, config, tokenizers["target"], tokenizers.get("source"))
-    )
+    folder, settings = RunFolder(Path(run)), dict(settings or {})
+    language = settings.pop(LANGUAGE, None)
+    trained = TrainedModel(folder, open_generator(folder, settings))
     return trained if language is None else trained.in_language(str(language))
-
-
-def _warn_of_idle(settings: Mapping[str, Any], search: SearchSettings) -> None:
-    given = [name for name in _OF_SAMPLING if f"search.{name}" in settings]
-    if given and search.method != "sample":
-        logger.warning("Beam search does not use search.%s. To sample, add --sample.", given[0])
-    elif "samples" in given and search.consensus == "none":
-        logger.warning("Only --consensus uses search.samples. To print several, give --n-best.")
-
-
-def load_tokenizers(run: RunFolder, config: Config) -> dict[str, Tokenizer]:
-    sides = ("source", "target") if config.reads_text else ("target",)
-    return {side: load_tokenizer(run.tokenizer(side)) for side in sides}
-
-
-def feature_needs(manifest: Mapping[str, Any]) -> FeatureNeeds | None:
-    if not (stored := manifest["features"]):
-        return None
-    return FeatureNeeds(
-        stored["origin"] and FeatureOrigin.from_dict(stored["origin"]), stored["width"]
-    )
-
-
-def _load_model(run: RunFolder) -> EncoderDecoder:
-    if not run.best_model.is_file():
-        raise UserError(
-            f"{run.path} has no model yet: its first epoch has not ended. "
-            f"To go on with it: fit --out {run.path} --resume"
-        )
-    return load_model(run.best_model)

@@ -1,5 +1,6 @@
 """One captioner for Turkish and English, as a user runs it."""
 
+import json
 import re
 from types import SimpleNamespace
 
@@ -30,7 +31,7 @@ def trained(cli, tmp_path_factory):
     settings |= {"training.schedule": "cosine", "training.average_decay": 0}
     result = cli(
         *("fit", "--task", "caption", "--data", data, "--features", features),
-        *("--target", "tr", "--also", "English", *as_flags(settings)),
+        *("--source", "en", "--target", "tr", "--also", "English", *as_flags(settings)),
         *("--epochs", 1, "--out", data.parent / "both"),
     )
     assert result.exit_code == 0, result.stderr
@@ -72,6 +73,17 @@ def test_evaluate_scores_the_language_asked_for(trained):
     assert outputs.hypotheses[place] in ENGLISH
 
 
+def test_a_report_shows_the_language_asked_for(cli, trained, tmp_path):
+    result = cli("report", trained[0], "--target", "en", "--out", tmp_path / "page.html")
+    assert result.exit_code == 0, result.stderr
+    page = (tmp_path / "page.html").read_text("utf-8")
+    content = json.loads(page.split('type="application/json">')[1].split("</script>")[0])
+    place = [item["clip"] for item in content["items"]].index(CLIP)
+    (system,) = content["systems"]
+    assert content["items"][place]["references"] == ["The dog runs.", "A dog runs."]
+    assert " ".join(word for word, _ in system["outputs"][place]["words"]) in ENGLISH
+
+
 def test_consensus_and_a_translator_follow_the_language(trained, tmp_path):
     turkish = msvdtr_tf.load(trained[0], {"search.consensus": "cider"})
     english = turkish.in_language("en")
@@ -100,12 +112,14 @@ def test_an_export_starts_from_its_language_and_is_named_for_it(
     assert re.search(r"<in en> goes to .*saved_models.both-en\b", said), said
 
 
-def test_fine_tuning_may_change_the_main_language_and_keeps_the_ids(trained):
-    run, features = trained
+def test_fine_tuning_may_change_the_main_language_and_keeps_the_vocabulary(trained, tmp_path):
+    run, (data, features) = trained[0], write_corpus(tmp_path / "data", {"runs": "koşuyor"})
     options = msvdtr_tf.ReadOptions(target="en")
-    job = new_job(None, {}, Sources(run.parent / "data", None, features, options), run)
+    job = new_job(None, {}, Sources(data, None, features, options), run)
     assert job.config.target.languages == ("en", "tr")
-    assert job.tokenizers["target"].pieces == load_tokenizer(run / "target_tokenizer").pieces
+    old, new = load_tokenizer(run / "target_tokenizer"), job.tokenizers["target"]
+    assert (set(new.pieces), new.start_tokens) == (set(old.pieces), old.start_tokens)
+    assert new.language == "en"
 
 
 def test_a_resumed_run_keeps_its_languages_and_rewards_the_main_one(trained):

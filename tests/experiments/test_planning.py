@@ -180,3 +180,8 @@ def test_a_bad_grid_is_named(plan, tmp_path, text, message):
     grid.write_text(text)
     with pytest.raises(UserError, match=f"mine.*{message}"):
         plan(grid)
+
+
+def test_a_higher_limit_keeps_the_folders(plan):
+    limits = {"video.max_pixels": 10**9, "training.max_rows": 10**6}
+    assert folders(plan(settings=limits)) == folders(plan())

@@ -12,6 +12,7 @@ from msvdtr_tf.experiments import plan_grid, report, reproducing
 from msvdtr_tf.experiments.launching import order_for
 from msvdtr_tf.experiments.results import Result
 from msvdtr_tf.experiments.worker import train_and_test
+from msvdtr_tf.storage.run import RunFolder
 
 pytestmark = pytest.mark.xdist_group("trained-grid")
 
@@ -69,16 +70,21 @@ def test_finished_runs_are_skipped(grid, cli, monkeypatch):
     assert cli(*grid.command, "--dry-run").stdout.count(" finished ") == 2
 
 
-def test_a_broken_run_resumes(grid, cli, tmp_path, monkeypatch):
+def rows_of(table):
+    return [line for line in table.splitlines() if line.startswith("|")]
+
+
+def test_a_broken_run_resumes_and_takes_a_new_limit(grid, cli, tmp_path, monkeypatch):
     monkeypatch.setattr(reproducing, "launch", lambda job: train_and_test(order_for(job)))
     out = shutil.copytree(grid.plan.out, tmp_path / "out")
     run = out / grid.plan.jobs[0].folder.relative_to(grid.plan.out)
     (run / "result.json").unlink()
     max((run / "checkpoints").iterdir()).unlink()
     assert " started " in cli(*grid.command, "--out", out, "--dry-run").stdout
-    again = cli(*grid.command, "--out", out)
+    again = cli(*grid.command, "--out", out, "--set", "video.max_pixels=7")
+    assert RunFolder(run).read_config().video.max_pixels == 7
     assert "Resuming after 3 epochs" in again.stderr
-    assert again.stdout == grid.shards[1].stdout
+    assert rows_of(again.stdout) == rows_of(grid.shards[1].stdout) != []
 
 
 @pytest.fixture(scope="module")

@@ -16,7 +16,7 @@ from msvdtr_tf.training.batches import Batches
 from msvdtr_tf.training.transfer import copy_weights
 from msvdtr_tf.workflows.evaluate import read_split
 from msvdtr_tf.workflows.fit_jobs import new_job
-from msvdtr_tf.workflows.fit_settings import on_fine_tuning
+from msvdtr_tf.workflows.fit_settings import on_fine_tuning, on_resume
 from msvdtr_tf.workflows.sources import Sources
 from tests.tiny_runs import TRANSFORMER, WIDTH
 from tests.untrained_runs import make_run
@@ -122,3 +122,19 @@ def test_a_run_of_one_language_is_not_scored_against_another(tmp_path):
     assert read_split(trained, "train", replace(given, read_options=edited)).targets == ["bir kedi"]
     with pytest.raises(UserError, match="writes tr, and cannot be scored against en"):
         read_split(trained, "train", replace(given, read_options=english))
+
+
+def test_a_table_with_a_language_column_keeps_every_further_language(tmp_path):
+    job = job_for(tmp_path, ["de", "fr"], ROWS + "{0}2\tFrench\tun chat\n{0}2\tDutch\teen kat\n")
+    assert {name: each.targets for name, each in job.train.also.items()} == {
+        "de": ["ein hund"],
+        "fr": ["un chat"],
+    }
+
+
+def test_the_settings_that_began_a_run_resume_it_however_they_spell_its_languages(tmp_path):
+    stored = job_for(tmp_path, ["English", "en"]).config
+    own = {"target": {"language": "Turkish", "also": ["English", "en"]}}
+    assert on_resume(stored, own) == stored
+    with pytest.raises(UserError, match=r"target\.also was"):
+        on_resume(stored, {"target": {"also": ["German"]}})

@@ -11,8 +11,7 @@ from msvdtr_tf.corpus.reading.files import DataFile
 from msvdtr_tf.corpus.reading.json_layouts import read_json
 from msvdtr_tf.corpus.reading.subtitles import read_cues, video_and_language
 from msvdtr_tf.corpus.reading.table import Table
-from msvdtr_tf.corpus.reading.workbook import read_workbook
-from msvdtr_tf.errors import UserError
+from msvdtr_tf.corpus.reading.workbook import is_workbook, read_workbook
 
 SUBTITLES = "subtitles"
 _OPENS_JSON = re.compile(r'\s*(\[\s*)?\{\s*"')
@@ -20,10 +19,8 @@ _OPENS_JSON = re.compile(r'\s*(\[\s*)?\{\s*"')
 
 def read_tables(file: DataFile, options: ReadOptions, asked: Sequence[str] = ()) -> list[Table]:
     content = gunzip(file.read(), file.name, options.max_unpacked_mb)
-    if content.startswith(b"PK\x03\x04"):
+    if is_workbook(content, file.name):
         return read_workbook(content, file.name, options.max_unpacked_mb)
-    if content.startswith(b"\xd0\xcf\x11\xe0"):
-        raise UserError(f"{file.name} is an old or locked workbook. Save it as plain xlsx.")
     text = decode_text(content, file.name, options.encoding)
     lines = split_lines(text)
     if file.ending in SUBTITLE_ENDINGS:

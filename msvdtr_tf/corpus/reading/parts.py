@@ -2,6 +2,7 @@
 
 import logging
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import replace
 
 from msvdtr_tf.corpus.filenames import SUBTITLE_ENDINGS, without_media_ending
@@ -22,9 +23,10 @@ logger = logging.getLogger(__name__)
 class PartReader:
     """After `read`, `parts` holds the parts of each split, and under None those with no split."""
 
-    def __init__(self, options: ReadOptions) -> None:
+    def __init__(self, options: ReadOptions, also: Sequence[str] = ()) -> None:
         self.options = options
-        self.asked = [name for name in (options.source, options.target) if name is not None]
+        named = dict.fromkeys((options.source, options.target, *also))
+        self.asked = [name for name in named if name is not None]
         self.maker = RowMaker(options.max_line_length)
         self.parts: dict[str | None, list[Part]] = defaultdict(list)
         self.aliases: dict[str, str] = {}

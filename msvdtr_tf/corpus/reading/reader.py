@@ -2,6 +2,7 @@
 
 import logging
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
 from msvdtr_tf.corpus import msvd
@@ -25,13 +26,16 @@ logger = logging.getLogger(__name__)
 _DEFAULTS = ReadOptions()
 
 
-def read_corpus(path: Path, options: ReadOptions = _DEFAULTS) -> Corpus:
+def read_corpus(
+    path: Path, options: ReadOptions = _DEFAULTS, *, also: Sequence[str] = ()
+) -> Corpus:
     """Read a caption file, or a folder or zip of them, and log what was understood.
 
-    Text stays as it was written, but for NFC and spaces. A row may lack a language.
+    Text stays as it was written, but for NFC and spaces. A row may lack a language. `also` names
+    languages to read beside the source and the target.
     """
     path = Path(path)
-    reader = PartReader(options)
+    reader = PartReader(options, also)
     with open_data(path, reader.asked, options.max_unpacked_mb) as files:
         is_lone = len(files) == 1 and files[0].name == str(path)
         maps = [file for file in files if is_id_map(file.path.name) and not is_lone]
@@ -41,7 +45,7 @@ def read_corpus(path: Path, options: ReadOptions = _DEFAULTS) -> Corpus:
         elif maps:
             reader.aliases |= parse_id_map(decode_lines(maps[0].read(), maps[0].name), maps[0].name)
     by_split = {split: join_parts(parts, split) for split, parts in reader.parts.items()}
-    languages = _wanted_languages(reader, options)
+    languages = _wanted_languages(reader, options, also)
     for split, rows in by_split.items():
         by_split[split] = _with_text(rows, languages, reader.maker)
     if not any(by_split.values()):
@@ -65,11 +69,14 @@ def read_corpus(path: Path, options: ReadOptions = _DEFAULTS) -> Corpus:
     return corpus
 
 
-def _wanted_languages(reader: PartReader, options: ReadOptions) -> set[str] | None:
+def _wanted_languages(
+    reader: PartReader, options: ReadOptions, also: Sequence[str]
+) -> set[str] | None:
     """A table with a language column may hold dozens. Only those in use are kept."""
     wanted = {
         canonical(options.source or DEFAULT_SOURCE),
         canonical(options.target or DEFAULT_TARGET),
+        *map(canonical, also),
     }
     return wanted if wanted & reader.listed_languages else None
 

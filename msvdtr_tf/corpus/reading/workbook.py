@@ -5,16 +5,22 @@ import io
 import warnings
 from typing import Any
 
-from msvdtr_tf.corpus.lines import MEGABYTE, too_large
+from msvdtr_tf.corpus.lines import room_for, too_large
 from msvdtr_tf.corpus.reading.files import ZIP_ERRORS, open_zip
 from msvdtr_tf.corpus.reading.table import Record, Table, filled
 from msvdtr_tf.errors import UserError
 
 
-def read_workbook(content: bytes, name: str, max_mb: int) -> list[Table]:
+def is_workbook(content: bytes, name: str) -> bool:
+    if content.startswith(b"\xd0\xcf\x11\xe0"):
+        raise UserError(f"{name} is an old or locked workbook. Save it as plain xlsx.")
+    return content.startswith(b"PK\x03\x04")
+
+
+def read_workbook(content: bytes, name: str, max_mb: int | None = None) -> list[Table]:
     """Return a table for each visible sheet that holds anything."""
     with open_zip(io.BytesIO(content), name) as archive:
-        if sum(member.file_size for member in archive.infolist()) > max_mb * MEGABYTE:
+        if sum(member.file_size for member in archive.infolist()) > room_for(max_mb):
             raise too_large(name, max_mb)
     try:
         sheets = _read_sheets(content, results=False)

@@ -109,7 +109,7 @@ def read_grid(path: Path) -> Grid:
         return validate(Grid, values)
     except OSError as error:
         raise UserError(f"Cannot read {path}: {error.strerror}.") from error
-    except (UnicodeDecodeError, tomllib.TOMLDecodeError) as error:
+    except (UnicodeDecodeError, tomllib.TOMLDecodeError, RecursionError) as error:
         raise UserError(f"{path} is not TOML in UTF-8: {error}.") from error
     except UserError as error:
         raise UserError(f"{path}: {error}") from error

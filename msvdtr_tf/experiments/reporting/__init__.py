@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -32,6 +32,7 @@ def report(
     beam: int | None = None,
     max_items: int = 100,
     frames: int = 6,
+    settings: Mapping[str, Any] | None = None,
 ) -> Path:
     """Decode a split with each run, write the page, and return its path.
 
@@ -43,6 +44,7 @@ def report(
         metrics: By default cider, bleu and rouge_l for captioners, chrf and bleu for translators.
         max_items: How many clips or sentences to show, evenly spread over the split.
         frames: How many pictures of each clip to show.
+        settings: As for `load`, for every run.
     """
     out = Path(out)
     if isinstance(runs, str | Path) or not runs:
@@ -54,7 +56,9 @@ def report(
     if videos and not Path(videos).is_dir():
         raise UserError(f"There is no folder {videos}. Give --videos the folder of the clips.")
     metrics = metrics and check_metrics(metrics)
-    models = {name: load(run) for name, run in zip(_short_names(runs), runs, strict=True)}
+    models = {name: load(run, settings) for name, run in zip(_short_names(runs), runs, strict=True)}
+    for trained in models.values():
+        trained.predictor(beam)  # a beam past its limit is refused before any extraction
     systems = [
         System(name, trained, split, data, videos, features, read_options or ReadOptions())
         for name, trained in models.items()
@@ -63,7 +67,8 @@ def report(
     count = min(max_items, len(shared))
     items = [shared[index * len(shared) // count] for index in range(count)]
     clips = list(dict.fromkeys(item.clip for item in items if item.clip is not None))
-    strips = film_strips(clips, [system.sources for system in systems], videos, frames)
+    max_pixels = max(system.max_pixels for system in systems)
+    strips = film_strips(clips, [system.sources for system in systems], videos, frames, max_pixels)
     described = [system.describe(items, metrics, beam) for system in systems]
     content = {
         "split": split,

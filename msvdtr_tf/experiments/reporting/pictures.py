@@ -23,7 +23,11 @@ _GAP = 4
 
 
 def film_strips(
-    ids: Sequence[str], sources: Sequence[Sources], videos: PathLike | None, frames: int
+    ids: Sequence[str],
+    sources: Sequence[Sources],
+    videos: PathLike | None,
+    frames: int,
+    max_pixels: int,
 ) -> dict[str, str]:
     """Return a data URL by clip id, from `videos` or else from the first run that has some."""
     if not ids or not frames:
@@ -41,7 +45,7 @@ def film_strips(
     strips = {}
     for id in progress_bar([id for id in ids if id in clips], "Frames", "clip"):
         try:
-            strips[id] = _data_url(sample_frames(clips[id], frames, _SIZE))
+            strips[id] = _data_url(sample_frames(clips[id], frames, _SIZE, max_pixels=max_pixels))
         except UserError as error:
             logger.warning("No frames for %s. %s", id, error)
     return strips

@@ -11,7 +11,7 @@ from msvdtr_tf.corpus import ReadOptions
 from msvdtr_tf.decoding import Hypothesis
 from msvdtr_tf.language import normalize
 from msvdtr_tf.training.validation import decode_examples
-from msvdtr_tf.workflows.evaluate import read_split
+from msvdtr_tf.workflows.evaluate import in_asked_language, read_split, sources_of
 from msvdtr_tf.workflows.sources import PathLike, Sources
 from msvdtr_tf.workflows.trained import TrainedModel
 
@@ -44,7 +44,9 @@ class System:
         features: PathLike | None,
         read_options: ReadOptions,
     ) -> None:
+        trained = in_asked_language(trained, read_options)
         self._name, self._trained = name, trained
+        self.max_pixels = trained.config.video.max_pixels
         self.translates = trained.config.reads_text
         own = Sources.from_dict(trained.run.read_manifest()["sources"])
         if not trained.config.reads_video:
@@ -52,7 +54,7 @@ class System:
         elif features or own.features:
             videos = None  # they supply only the pictures
         given = Sources(data, videos, features, read_options)
-        self.sources = own.updated(given)
+        self.sources = sources_of(trained, given)
         self._examples = examples = read_split(trained, split, given)
 
         self._targets: dict[Item, list[str]] = {}

@@ -2,11 +2,12 @@
 
 import logging
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from msvdtr_tf.corpus import read_lines
+from msvdtr_tf.corpus import ReadOptions, read_lines
+from msvdtr_tf.corpus.reading.table import too_long
 from msvdtr_tf.errors import UserError, suggest
 from msvdtr_tf.scoring.files.columns import Entry, languages_among
 from msvdtr_tf.scoring.files.sentence_file import SentenceFile, open_sentences
@@ -40,6 +41,7 @@ def read_inputs(
     clips: str | Path | None = None,
     subset: bool = False,
     encoding: str | None = None,
+    max_line_length: int = ReadOptions.max_line_length,
 ) -> Inputs:
     """Read one file for each system and one or more of references. `-` is standard input.
 
@@ -51,6 +53,8 @@ def read_inputs(
             outputs scored against a corpus's table take its ids by default.
         subset: Leave out the references of ids that the first system lacks.
         encoding: Of every file, where it is not UTF-8, UTF-16 or Windows-1254.
+        max_line_length: The most characters in a caption of a keyed file. ROUGE-L's time and
+            memory grow with its square.
     """
     if format not in (None, *FORMATS):
         raise UserError(f"There is no format called {format!r}. {suggest(format or '', FORMATS)}")
@@ -65,8 +69,11 @@ def read_inputs(
     pooled: References
     groups = None
     if keyed:
-        systems = [_keyed_outputs(file, language) for file in output_files]
-        pooled = _keyed_references(reference_files, language, systems[0] if subset else None)
+        systems = [
+            _keyed_outputs(_captions([file], language, max_line_length)) for file in output_files
+        ]
+        captions = _captions(reference_files, language, max_line_length)
+        pooled = _keyed_references(captions, systems[0] if subset else None)
     else:
         sentences = [file.sentences(language) for file in output_files]
         columns = [file.sentences(language) for file in reference_files]
@@ -127,9 +134,17 @@ def _trim_blank_ends(files: Sequence[SentenceFile], columns: Sequence[list[str]]
             del column[shortest:]
 
 
-def _keyed_outputs(file: SentenceFile, language: str) -> dict[str, str]:
+def _captions(files: Sequence[SentenceFile], language: str, max_length: int) -> Iterator[Entry]:
+    for file in files:
+        for entry in file.entries(language):
+            if len(entry.text) > max_length:
+                raise too_long(entry.place, len(entry.text), max_length)
+            yield entry
+
+
+def _keyed_outputs(entries: Iterable[Entry]) -> dict[str, str]:
     first: dict[str, Entry] = {}
-    for entry in file.entries(language):
+    for entry in entries:
         if entry.id in first:
             raise UserError(
                 f"{entry.place} is a second output for the id {entry.id!r}, after "
@@ -139,13 +154,10 @@ def _keyed_outputs(file: SentenceFile, language: str) -> dict[str, str]:
     return {id: entry.text for id, entry in first.items()}
 
 
-def _keyed_references(
-    files: Sequence[SentenceFile], language: str, only: Hypotheses | None
-) -> dict[str, list[str]]:
+def _keyed_references(entries: Iterable[Entry], only: Hypotheses | None) -> dict[str, list[str]]:
     pooled: dict[str, list[str]] = {}
-    for file in files:
-        for entry in file.entries(language):
-            pooled.setdefault(entry.id, []).append(entry.text)
+    for entry in entries:
+        pooled.setdefault(entry.id, []).append(entry.text)
     if only is None:
         return pooled
     kept = {id: texts for id, texts in pooled.items() if id in only}

@@ -1,14 +1,16 @@
-"""One file of outputs or references: plain lines, a table or JSON."""
+"""One file of outputs or references: plain lines, a table, a workbook or JSON."""
 
 import sys
 import unicodedata
 from dataclasses import dataclass
 from pathlib import Path
 
-from msvdtr_tf.corpus import decode_lines, read_lines
+from msvdtr_tf.corpus.lines import decode_lines, read_bytes
+from msvdtr_tf.corpus.reading.workbook import is_workbook
 from msvdtr_tf.errors import UserError
 from msvdtr_tf.scoring.files.coco_json import is_json, read_json
 from msvdtr_tf.scoring.files.columns import Entry
+from msvdtr_tf.scoring.files.sheets import sheet_lines
 from msvdtr_tf.scoring.files.tables import Table, find_delimiter, read_table
 
 
@@ -48,10 +50,13 @@ class SentenceFile:
 def open_sentences(path: str | Path, format: str | None, encoding: str | None) -> SentenceFile:
     """Read a file, or standard input for `-`. A `format` overrules what the content suggests."""
     if str(path) == "-":
-        name = "standard input"
-        lines = decode_lines(sys.stdin.buffer.read(), name, encoding)
+        name, content = "standard input", sys.stdin.buffer.read()
     else:
-        name, lines = str(path), read_lines(Path(path), encoding)
+        name, content = str(path), read_bytes(Path(path))
+    if is_workbook(content, name):
+        lines = sheet_lines(content, name)
+    else:
+        lines = decode_lines(content, name, encoding)
     if not lines:
         raise UserError(f"{name} is empty, so there is nothing to score.")
     if format != "plain" and is_json(name, lines):

@@ -1,6 +1,8 @@
+import io
 import json
 import unicodedata
 
+import openpyxl
 import pytest
 
 from msvdtr_tf.errors import UserError
@@ -101,6 +103,35 @@ def test_the_language_comes_from_the_header_or_is_doubted(read, caplog):
     assert read("1\tx\n", "video_id\ten\n1\tcat\n")[1].language == "en"
     assert read("1\tx\n", "1\ta cat\n" * 50)[1].language == "tr"
     assert "scored as Turkish" in caplog.text
+
+
+def workbook(**sheets):
+    book = openpyxl.Workbook()
+    for title, rows in sheets.items():
+        sheet = book.create_sheet(title)
+        for row in rows:
+            sheet.append(row)
+    book.save(content := io.BytesIO())
+    return content.getvalue()
+
+
+def test_a_workbook_gives_its_test_sheet_or_else_its_first(read):
+    rows = [[7, "adam\nkoşuyor"], [], [8, "null"], [7, "bir adam,\tkoşar"]]
+    corpus = workbook(train=[["id", "tr"], [1, "x"]], test=[["Title"], ["id", "tr"], *rows])
+    outputs = workbook(first=OUTPUTS.items(), notes=[["by whom"]])
+    found, inputs = read(outputs, corpus, ending=".xlsx")
+    assert (found, inputs.references) == (OUTPUTS, REFERENCES)
+    assert read(workbook(lines=[["a, b"], [], ["c"]]), "x\ny\nz\n")[0] == ["a, b", "", "c"]
+    with pytest.raises(UserError, match="hyp is empty"):
+        read(workbook(), REFERENCES_TSV)
+
+
+def test_a_caption_past_the_limit_is_refused_until_it_is_raised_but_a_document_is_not(read):
+    long = "a" * 100_001
+    with pytest.raises(UserError, match=r"ref0.txt:2 holds 100,001 .*--max-line-length"):
+        read("7\tx\n", f"7\tx\n7\t{long}\n")
+    assert read(f"7\t{long}\n", "7\tx\n", max_line_length=100_001)[0] == {"7": long}
+    assert read(long, "x")[0] == [long]
 
 
 def test_the_format_can_be_forced(read):
