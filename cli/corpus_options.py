@@ -7,7 +7,8 @@ from typing import Any
 
 import click
 
-_POSITIVE = click.IntRange(min=1)
+from .run_options import POSITIVE
+
 # Each flag sets the field of ReadOptions with its name. The defaults are stated there.
 _FLAGS: dict[str, dict[str, Any]] = {
     "--source": {"metavar": "LANG", "help": "The source language and its column.  [default: en]"},
@@ -29,9 +30,9 @@ _FLAGS: dict[str, dict[str, Any]] = {
         "help": "The share for each of val and test, if the data has no splits.  [default: 0.1]",
     },
     "--split-seed": {"type": int, "help": "The seed of that split.  [default: 0]"},
-    "--max-line-length": {"type": _POSITIVE, "metavar": "N", "help": "Limit on a text's length."},
-    "--max-unpacked-mb": {"type": _POSITIVE, "metavar": "N", "help": "Limit on an archive's size."},
-    "--max-json-depth": {"type": _POSITIVE, "metavar": "N", "help": "Limit on JSON nesting."},
+    "--max-line-length": {"type": POSITIVE, "metavar": "N", "help": "Limit on a text's length."},
+    "--max-unpacked-mb": {"type": POSITIVE, "metavar": "N", "help": "Limit on an archive's size."},
+    "--max-json-depth": {"type": POSITIVE, "metavar": "N", "help": "Limit on JSON nesting."},
 }
 
 

@@ -10,20 +10,19 @@ from typing import TYPE_CHECKING
 import click
 
 from .corpus_options import corpus_options
+from .run_options import PATH
+from .score_options import json_option
 from .startup import start_tensorflow
 
 if TYPE_CHECKING:
     from msvdtr_tf.corpus import ReadOptions, Translator
 
-_PATH = click.Path(path_type=Path)
-_JSON = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
-
 
 @click.command()
-@click.argument("path", type=_PATH)
-@click.option("--run", type=_PATH, help="Translate with this trained run.")
+@click.argument("path", type=PATH)
+@click.option("--run", type=PATH, help="Translate with this trained run.")
 @click.option("--command", help="Translate with a program that prints a line for each it reads.")
-@click.option("--out", type=_PATH, default="review.xlsx", show_default=True, help="The new sheet.")
+@click.option("--out", type=PATH, default="review.xlsx", show_default=True, help="The new sheet.")
 @click.option("--keep-noisy", is_flag=True, help="Set no sentence aside.")
 @click.option(
     "--batch-size",
@@ -39,7 +38,7 @@ _JSON = click.option("--json", "as_json", is_flag=True, help="Print one JSON obj
     show_default=True,
     help="The seconds that --command may take over one batch.",
 )
-@_JSON
+@json_option
 @corpus_options
 def draft(
     path: Path,
@@ -88,12 +87,12 @@ def _translator(
 
 
 @click.command()
-@click.argument("sheet", type=_PATH)
-@click.option("--out", type=_PATH, help="The new corpus's folder.  [default: the sheet's name]")
+@click.argument("sheet", type=PATH)
+@click.option("--out", type=PATH, help="The new corpus's folder.  [default: the sheet's name]")
 @click.option("--reviewed-only", is_flag=True, help="Leave out the rows that nobody has checked.")
 @click.option("--source", metavar="LANG", help="Refuse a sheet from another language.")
 @click.option("--target", metavar="LANG", help="Refuse a sheet into another language.")
-@_JSON
+@json_option
 def merge(
     sheet: Path,
     out: Path | None,

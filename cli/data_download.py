@@ -5,6 +5,8 @@ from pathlib import Path
 
 import click
 
+from .score_options import json_option
+
 
 @click.command()
 @click.argument("name", type=click.Choice(["msvd-turkish"], case_sensitive=False))
@@ -13,7 +15,7 @@ import click
 @click.option("--mirror", metavar="URL", help="A folder that holds the publishers' files.")
 @click.option("--retries", type=click.IntRange(min=0), default=5, show_default=True)
 @click.option("--max-unpacked-mb", type=click.IntRange(min=1), default=8192, show_default=True)
-@click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+@json_option
 def download(
     name: str,
     out: Path | None,

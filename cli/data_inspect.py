@@ -11,6 +11,8 @@ from typing import TYPE_CHECKING
 import click
 
 from .corpus_options import corpus_options
+from .run_options import PATH
+from .score_options import json_option
 
 if TYPE_CHECKING:
     from msvdtr_tf.corpus import Corpus, ReadOptions
@@ -18,14 +20,11 @@ if TYPE_CHECKING:
 
 logger = logging.getLogger("msvdtr_tf")
 
-_PATH = click.Path(path_type=Path)
-_JSON = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
-
 
 @click.command()
-@click.argument("path", type=_PATH)
-@click.option("--videos", type=_PATH, help="Compare the captions with the clips in this folder.")
-@click.option("--features", type=_PATH, help="Compare the captions with these features' ids.")
+@click.argument("path", type=PATH)
+@click.option("--videos", type=PATH, help="Compare the captions with the clips in this folder.")
+@click.option("--features", type=PATH, help="Compare the captions with these features' ids.")
 @click.option(
     "--show",
     type=click.IntRange(min=0),
@@ -34,7 +33,7 @@ _JSON = click.option("--json", "as_json", is_flag=True, help="Print one JSON obj
     help="The findings to list of each kind; 0 lists all.",
 )
 @click.option("--strict", is_flag=True, help="Exit with status 1 if anything is found.")
-@_JSON
+@json_option
 @corpus_options
 def check(
     path: Path,
@@ -69,9 +68,9 @@ def check(
 
 
 @click.command()
-@click.argument("path", type=_PATH)
+@click.argument("path", type=PATH)
 @click.option("--split", help="Describe only train, val or test.")
-@click.option("--plot", type=_PATH, help="Draw the distributions to a .png, .svg or .pdf file.")
+@click.option("--plot", type=PATH, help="Draw the distributions to a .png, .svg or .pdf file.")
 @click.option(
     "--tag/--no-tag",
     default=None,
@@ -84,7 +83,7 @@ def check(
     show_default=True,
     help="The captions to tag in each language; 0 tags all.",
 )
-@_JSON
+@json_option
 @corpus_options
 def stats(
     path: Path,

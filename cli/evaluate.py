@@ -11,6 +11,7 @@ from .run_options import (
     features_option,
     run_argument,
     search_options,
+    split_option,
     videos_option,
     with_option,
 )
@@ -31,9 +32,7 @@ if TYPE_CHECKING:
 @click.command()
 @run_argument
 @with_option
-@click.option(
-    "--split", type=click.Choice(["train", "val", "test"]), default="test", show_default=True
-)
+@split_option
 @click.option("--data", type=PATH, help="A corpus.  [default: the run's]")
 @videos_option
 @features_option

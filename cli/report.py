@@ -6,7 +6,15 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from .corpus_options import corpus_options
-from .run_options import PATH, POSITIVE, beam_option, features_option, set_option, videos_option
+from .run_options import (
+    PATH,
+    POSITIVE,
+    beam_option,
+    features_option,
+    set_option,
+    split_option,
+    videos_option,
+)
 from .startup import start_tensorflow
 
 if TYPE_CHECKING:
@@ -16,9 +24,7 @@ if TYPE_CHECKING:
 @click.command()
 @click.argument("runs", metavar="RUN...", nargs=-1, required=True, type=PATH)
 @click.option("--out", type=PATH, default="report.html", show_default=True, metavar="FILE.html")
-@click.option(
-    "--split", type=click.Choice(["train", "val", "test"]), default="test", show_default=True
-)
+@split_option
 @click.option("--data", type=PATH, help="A corpus.  [default: each run's]")
 @videos_option
 @features_option

@@ -42,6 +42,9 @@ videos_option = click.option(
 features_option = click.option(
     "--features", type=PATH, help="A feature store, a folder of <id>.npy, an .npz or an HDF5 file."
 )
+split_option = click.option(
+    "--split", type=click.Choice(["train", "val", "test"]), default="test", show_default=True
+)
 beam_option = click.option("--beam", type=POSITIVE, help="The beam's width.  [default: the run's]")
 with_option = click.option(
     "--with",

@@ -11,7 +11,6 @@ from msvdtr_tf.corpus import Corpus, find_clips, match_ids
 from msvdtr_tf.errors import UserError
 from msvdtr_tf.storage.features import open_features
 from msvdtr_tf.workflows.fit_settings import PATH_SETTINGS, changed
-from msvdtr_tf.workflows.sample import make_sample
 from msvdtr_tf.workflows.sources import Sources
 
 # They change no result, so a grid that stopped at one goes on in its folders once it is raised.
@@ -72,9 +71,7 @@ class Digests:
             return digest(
                 {clip: (a.shape, hashlib.sha256(a.data).hexdigest()) for clip, a in arrays}
             )
-        if sources.data and not sources.videos:
-            raise UserError("Say where the clips are, with --videos DIR or --features PATH.")
-        clips = find_clips(self._corpus, Path(sources.videos or make_sample().videos))
+        clips = find_clips(self._corpus, sources.video_folder())
         return digest({id: (self.files(c.path), c.start, c.end) for id, c in clips.items()})
 
 

@@ -105,7 +105,7 @@ def _by_id(named: Iterable[tuple[str, Key]], place: Path) -> dict[str, Key]:
 def _reading(what: object) -> Iterator[None]:
     try:
         yield
-    except (OSError, ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+    except (OSError, ValueError, EOFError, MemoryError, zipfile.BadZipFile, zlib.error) as error:
         raise UserError(
             f"Cannot read features from {what}: {str(error).rstrip('.')}. "
             "It must be whole, and hold plain numbers."

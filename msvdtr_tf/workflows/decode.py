@@ -12,7 +12,7 @@ from msvdtr_tf.storage.features import Features, open_features
 from msvdtr_tf.training.examples import ClipArrays
 from msvdtr_tf.video.media import UnreadableClip
 from msvdtr_tf.workflows.chaining import check_chain, translate_captions
-from msvdtr_tf.workflows.sources import PathLike, Sources
+from msvdtr_tf.workflows.sources import NO_CLIPS, PathLike, Sources
 from msvdtr_tf.workflows.subtitles import DEFAULT_WINDOW, Cue, cut_into_windows, merge_cues
 from msvdtr_tf.workflows.trained import TrainedModel
 
@@ -177,7 +177,7 @@ def _look_up(
         features = extraction.features
         problems = {c.id: f"{c.path}: {cause}" for c, cause in extraction.failures.items()}
     else:
-        raise UserError("Say where the clips are, with --videos DIR or --features PATH.")
+        raise UserError(NO_CLIPS)
     if trained.needs and features.ids:
         trained.needs.check(features, features.ids)
     place = clips.features or clips.videos

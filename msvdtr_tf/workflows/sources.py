@@ -27,6 +27,7 @@ from msvdtr_tf.workflows.sample import make_sample
 logger = logging.getLogger(__name__)
 
 PathLike = str | Path
+NO_CLIPS = "Say where the clips are, with --videos DIR or --features PATH."
 
 
 @dataclass(frozen=True)
@@ -66,6 +67,11 @@ class Sources:
             features=clips.features,
             read_options=replace(self.read_options if same_data else ReadOptions(), **options),
         )
+
+    def video_folder(self) -> Path:
+        if self.data and not self.videos:
+            raise UserError(NO_CLIPS)
+        return Path(self.videos or make_sample().videos)
 
     def read_corpus(self, also: Sequence[str] = ()) -> Corpus:
         corpus = read_corpus(Path(self.data or make_sample().data), self.read_options, also=also)
@@ -176,8 +182,6 @@ def _find_features(
     if sources.features:
         features = open_features(Path(sources.features))
         return features.renamed(match_ids(corpus, features.ids))
-    if sources.data and not sources.videos:
-        raise UserError("Say where the clips are, with --videos DIR or --features PATH.")
     expected = needs.require_origin() if needs else None
-    clips = find_clips(corpus, Path(sources.videos or make_sample().videos))
+    clips = find_clips(corpus, sources.video_folder())
     return cached_features(clips.values(), video, expected)

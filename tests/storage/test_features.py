@@ -147,3 +147,11 @@ def test_a_place_without_features_is_refused(tmp_path):
         open_features(tmp_path)
     with pytest.raises(UserError, match=r"absent\.npz: No such file"):
         open_features(tmp_path / "absent.npz")
+
+
+def test_a_header_that_asks_for_petabytes_is_named(tmp_path):
+    header = {"descr": "<f4", "fortran_order": False, "shape": (2**30, 2**30)}
+    with zipfile.ZipFile(tmp_path / "f.npz", "w") as archive, archive.open("a.npy", "w") as member:
+        np.lib.format.write_array_header_1_0(member, header)
+    with pytest.raises(UserError, match=r"Cannot read features from a\.npy in .*f\.npz"):
+        open_features(tmp_path / "f.npz")["a"]
