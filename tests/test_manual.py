@@ -2,7 +2,9 @@
 
 import re
 import shlex
+from dataclasses import asdict
 from itertools import pairwise
+from operator import attrgetter
 from pathlib import Path
 
 import click
@@ -10,7 +12,9 @@ import pytest
 
 from msvdtr_cli.main import main
 from msvdtr_tf.config import Config, Section
+from msvdtr_tf.corpus import ReadOptions
 from msvdtr_tf.presets import list_presets
+from msvdtr_tf.serving.limits import RequestLimits
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -68,6 +72,22 @@ def test_each_link_leads_to_a_page_and_a_heading(page):
 def test_the_readme_lists_each_page():
     readme = PAGES[0].read_text("utf-8")
     assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []
+
+
+def test_each_limit_is_stated_with_its_default():
+    rows = (ROOT / "docs" / "limits.md").read_text("utf-8").splitlines()
+    config = Config(task="caption", model={"architecture": "any"})
+    names = [name for name in SETTINGS if ".max_" in name and not name.endswith("max_subwords")]
+    limits = {name: attrgetter(name)(config) for name in names}
+    for name, value in asdict(ReadOptions()).items():
+        if name.startswith("max_"):
+            limits["--" + name.replace("_", "-")] = value
+    limits |= {f"export --max-{name}": value for name, value in asdict(RequestLimits()).items()}
+    assert len(limits) >= 12
+    for name, value in limits.items():
+        assert any(f"`{name}`" in row and re.search(rf"\| {value:,}(,? )", row) for row in rows), (
+            name
+        )
 
 
 def test_each_setting_and_preset_is_explained():
