@@ -123,12 +123,14 @@ def _likely(files: list[DataFile]) -> list[DataFile]:
     if strays := [file for file in files if _is_stray(file)]:
         logger.info("Ignored %s.", name_some(file.name for file in strays))
         files = [file for file in files if not _is_stray(file)]
-    depths = [len(file.path.parts) for file in files if file.hints.split]
-    return [
-        file
-        for file in files
-        if len(file.path.parts) <= min(depths, default=_DEEPEST) or file.ending in SUBTITLE_ENDINGS
-    ]
+    top = min((len(file.path.parts) for file in files if file.hints.split), default=_DEEPEST)
+
+    def is_below(file: DataFile) -> bool:
+        return len(file.path.parts) > top and file.ending not in SUBTITLE_ENDINGS
+
+    if below := [file.name for file in files if is_below(file)]:
+        logger.info("Ignored %s, in deeper folders.", name_some(below))
+    return [file for file in files if not is_below(file)]
 
 
 def _may_hold_captions(file: DataFile) -> bool:

@@ -42,6 +42,7 @@ class PartReader:
         named = [file for file in tables if file.hints.split]
         unnamed = [file for file in tables if not file.hints.split]
         top = min((len(file.path.parts) for file in unnamed), default=0)
+        deeper = [file for file in unnamed if len(file.path.parts) > top]
         unnamed = [file for file in unnamed if len(file.path.parts) == top]
         for file in sorted(named, key=lambda file: file.hints.split != "train"):
             self._read_file(file)
@@ -53,7 +54,7 @@ class PartReader:
         if not self._has_text():
             unused = []
             self._read_subtitles(subtitles)
-        if unused:
+        if unused := unused + deeper:
             logger.info("Ignored %s.", name_some(file.name for file in unused))
 
     def listed_splits(self) -> dict[str, str]:

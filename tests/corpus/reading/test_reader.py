@@ -159,3 +159,12 @@ def test_archives_past_the_limit_are_refused(read, tmp_path):
 def test_options_survive_json():
     options = ReadOptions(target="de", header=False, held_out=0.2)
     assert ReadOptions(**json.loads(json.dumps(asdict(options)))) == options
+
+
+@pytest.mark.parametrize("top", ["captions.tsv", "train.tsv"])
+def test_a_caption_file_in_a_deeper_folder_is_named_as_ignored(read, caplog, top):
+    corpus = read(
+        {top: "video_id\ttr\na\tbir kedi\n", "old/more.tsv": "video_id\ttr\nb\tbir kuş\n"}
+    )
+    assert [row.clip for row in corpus.rows()] == ["a"]
+    assert any("Ignored" in note and "more.tsv" in note for note in caplog.messages)
