@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterable, Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
@@ -10,6 +11,7 @@ from msvdtr_tf.config import TextSettings
 from msvdtr_tf.errors import UserError
 from msvdtr_tf.language import normalize
 from msvdtr_tf.progress import progress_bar
+from msvdtr_tf.storage.exclusive import new_folder
 from msvdtr_tf.text.learning import learn_vocabulary
 from msvdtr_tf.text.loading import UNKNOWN_LANGUAGE, load_tokenizer
 from msvdtr_tf.text.sources import stream_text
@@ -58,7 +60,9 @@ def learn_tokenizer(
         raise UserError(f"The coverage must be from 0.98 to 1, not {coverage}.")
     text = progress_bar(chain(stream_text(paths, encoding), sentences), "Reading", " lines")
     tokenizer = _learn(settings, text, at_most, coverage)
-    tokenizer.save(folder)
+    # A folder that exists may be a mount point or the working directory, and cannot be replaced.
+    with nullcontext(folder) if folder.exists() else new_folder(folder) as draft:
+        tokenizer.save(draft)
     return tokenizer
 
 

@@ -75,3 +75,15 @@ def test_decode_names_the_line_of_a_bad_id(cli, words, field):
     result = cli("tokenizer", "decode", words, "--ids", stdin=f"4 5\n4 {field}\n")
     assert result.exit_code == 2
     assert "standard input, line 2" in result.stderr
+
+
+def test_train_that_breaks_off_leaves_nothing_in_the_way(cli, text, tmp_path, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    command = ["tokenizer", "train", text, "--out", tmp_path / "out", "--segmentation", "word"]
+    with monkeypatch.context() as broken:
+        broken.setattr("msvdtr_tf.text.tokenizer.write_manifest", interrupt)
+        assert cli(*command).exit_code != 0
+    assert not (tmp_path / "out").exists()
+    assert cli(*command).exit_code == 0
