@@ -43,6 +43,11 @@ def _give_up_on_full_output() -> None:
             sys.stdout.close()
 
 
+def _memory_faults() -> tuple[type[Exception], ...]:
+    tf = sys.modules.get("tensorflow")  # only if the command has started it
+    return (MemoryError, tf.errors.ResourceExhaustedError) if tf else (MemoryError,)
+
+
 class Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
@@ -63,6 +68,11 @@ class Commands(click.Group):
             _give_up_on_full_output()
             place = error.filename or "the output"
             raise Mistake(f"Cannot use {place}: {error.strerror}.") from error
+        except _memory_faults() as error:
+            raise Mistake(
+                "Out of memory. In training, raise training.accumulation or lower its batch_size; "
+                "in decoding, lower search.batch_size; in extraction, --frames."
+            ) from error
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})

@@ -59,3 +59,9 @@ def test_a_config_file_that_is_not_toml_is_refused_with_its_line(tmp_path):
     (tmp_path / "mine.toml").write_text("[training]\nepochs: 3")
     with pytest.raises(UserError, match=r"mine.toml is not TOML.*line 2"):
         resolve("s2vt", tmp_path / "mine.toml")
+
+
+def test_a_config_file_nested_past_reason_is_refused(tmp_path):
+    (tmp_path / "mine.toml").write_text("a = " + "[" * 100_000)
+    with pytest.raises(UserError, match=r"mine.toml is not TOML"):
+        resolve("s2vt", tmp_path / "mine.toml")

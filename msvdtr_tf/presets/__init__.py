@@ -89,5 +89,5 @@ def _read_config_file(path: Path) -> Settings:
         return tomllib.loads(path.read_text("utf-8-sig"))
     except OSError as error:
         raise UserError(f"Cannot read {path}: {error.strerror}.") from error
-    except (UnicodeDecodeError, tomllib.TOMLDecodeError) as error:
+    except (UnicodeDecodeError, tomllib.TOMLDecodeError, RecursionError) as error:
         raise UserError(f"{path} is not TOML in UTF-8: {error}.") from error

@@ -1,3 +1,4 @@
+import importlib
 import subprocess
 import sys
 from pathlib import Path
@@ -35,3 +36,12 @@ def test_output_to_a_full_disk_is_a_clear_error(monkeypatch, unbuffered):
         result = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, text=True)
     assert result.returncode == 2
     assert result.stderr == "Error: Cannot use the output: No space left on device.\n"
+
+
+@pytest.mark.parametrize("library", ["numpy", "tensorflow"])
+def test_running_out_of_memory_names_what_to_lower(cli, monkeypatch, library):
+    ones = importlib.import_module(library).ones
+    monkeypatch.setattr("msvdtr_tf.presets.list_presets", lambda: ones([2**25, 2**25]))
+    result = cli("presets")
+    assert result.exit_code == 2
+    assert "training.accumulation" in result.stderr
