@@ -80,7 +80,7 @@ def test_a_narrow_beam_keeps_what_plain_beam_search_keeps(seed):
         assert_same(beams, plain_beam_search(table, limit, beam, range(4, 70)))
 
 
-@pytest.mark.parametrize(("columns", "count"), [(5, 9), (64, 3), (1000, 1), (1001, 16)])
+@pytest.mark.parametrize(("columns", "count"), [(5, 9), (64, 3), (1000, 1), (1001, 16), (1009, 16)])
 def test_top_k_in_two_stages_equals_a_sort(columns, count):
     rows = np.random.default_rng(0).permutation(6 * columns).reshape(6, -1).astype("float32")
     rows[0], rows[1] = np.sort(rows[0]), -np.sort(rows[1])  # all the best in one block
