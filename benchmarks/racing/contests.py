@@ -13,7 +13,8 @@ from .race import Rounds, Side, race, ratio
 from .worker import Worker
 
 TOLERANCE = 1e-4  # relative, between two libraries' losses
-LEAST_COSINE = 0.99  # between features: where a frame rate varies, the peer may take the next frame
+# Between the median clip's features. Where a frame rate varies, the peer takes other frames.
+LEAST_COSINE = 0.9999
 CAPTIONS_PER_CLIP = 8
 
 TATOEBA = {"corpus": "tatoeba", "source": "en", "target": "tr"}
@@ -140,10 +141,11 @@ def extract(track: Track) -> Result:
     for path in (track.folder / "pytorch").glob("*.npy"):
         a, b = np.load(path).ravel(), np.load(track.folder / "ours" / path.name).ravel()
         cosines.append(float(a @ b / np.linalg.norm(a) / np.linalg.norm(b)))
-    if not min(cosines) >= LEAST_COSINE:
+    if not np.median(cosines) >= LEAST_COSINE:
         raise RuntimeError(f"The sides' features differ: their cosines are {cosines}.")
     ratios = {"extract": ("ours", "pytorch")}
-    return Result("clips/s", sides, ratios, {"least_cosine": min(cosines)}, work)
+    agreement = {"median_cosine": float(np.median(cosines)), "least_cosine": min(cosines)}
+    return Result("clips/s", sides, ratios, agreement, work)
 
 
 def xla_over_graph(track: Track) -> Result:
