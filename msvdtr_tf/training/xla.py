@@ -2,12 +2,13 @@
 
 import tensorflow as tf
 
-# Where XLA was measured to be slower; the figures and the method are in docs/results.md.
+# Where XLA was measured to be no faster; the figures and the method are in docs/performance.md.
 SLOWER_WITH_XLA: dict[str, set[str]] = {
     "CPU": {
         "lstm-captioner",
         "s2vt",
         "transformer-captioner",
+        "transformer",
         "gated-transformer",
         "cgru",
         "attentive-cgru",
