@@ -10,7 +10,7 @@ from msvdtr_tf.decoding.processors import Forbidden, LogitProcessor
 from msvdtr_tf.decoding.tensors import in_blocks
 from msvdtr_tf.token_ids import EOS
 
-_BLOCKS = sorted(range(16, 161), key=lambda size: abs(size - 32))  # the best size first
+_BLOCK = 32
 
 
 class Candidates(NamedTuple):
@@ -43,16 +43,11 @@ def best_tokens(
 
 def top_k(rows: tf.Tensor, count: int) -> tuple[tf.Tensor, tf.Tensor]:
     """`tf.math.top_k` in two stages: the best values lie in the blocks with the best maxima."""
-    columns, size = tf.shape(rows)[1], _block_size(rows.shape[1])
-    blocks = in_blocks(rows, size, -inf)
+    columns = tf.shape(rows)[1]
+    blocks = in_blocks(rows, _BLOCK, -inf)
     searched = tf.minimum(count, tf.shape(blocks)[1])
     chosen = tf.math.top_k(tf.reduce_max(blocks, axis=2), searched).indices
-    inside = tf.reshape(tf.gather(blocks, chosen, batch_dims=1), [-1, searched * size])
+    inside = tf.reshape(tf.gather(blocks, chosen, batch_dims=1), [-1, searched * _BLOCK])
     values, places = tf.math.top_k(inside, tf.minimum(count, columns))
-    indices = tf.gather(chosen, places // size, batch_dims=1) * size + places % size
+    indices = tf.gather(chosen, places // _BLOCK, batch_dims=1) * _BLOCK + places % _BLOCK
     return values, tf.minimum(indices, columns - 1)  # the filler ties with what is ruled out
-
-
-def _block_size(columns: int | None) -> int:
-    """One that divides the columns, if any does: to fill up the last block copies all the rest."""
-    return next((size for size in _BLOCKS if columns and columns % size == 0), _BLOCKS[0])
