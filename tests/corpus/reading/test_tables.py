@@ -1,11 +1,10 @@
 import gzip
-import io
 import unicodedata
 
-import openpyxl
 import pytest
 
 from msvdtr_tf.errors import UserError
+from tests.workbooks import workbook
 
 BODY = "-a_b_5_15\ta man runs, and falls\tbir adam koşuyor\n007\tthe cat is asleep\tkedi uyuyor\n"
 CLEAN = "video_id\ten\ttr\n" + BODY
@@ -18,16 +17,6 @@ QUOTED = CLEAN.replace("a man runs, and falls", '"a man runs, and falls"')
 
 def reordered(text):
     return "".join("\t".join(line.split("\t")[::-1]) + "\n" for line in text.splitlines())
-
-
-def workbook(**sheets):
-    book = openpyxl.Workbook()
-    for title, rows in sheets.items():
-        sheet = book.create_sheet(title)
-        for row in rows:
-            sheet.append(row)
-    book.save(content := io.BytesIO())
-    return content.getvalue()
 
 
 VARIANTS = {

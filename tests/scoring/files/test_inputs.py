@@ -1,12 +1,11 @@
-import io
 import json
 import unicodedata
 
-import openpyxl
 import pytest
 
 from msvdtr_tf.errors import UserError
 from msvdtr_tf.scoring import read_inputs
+from tests.workbooks import workbook
 
 OUTPUTS = {"7": "adam koşuyor", "8": "NA"}
 REFERENCES = {"7": ["adam koşuyor", "bir adam, koşar"], "8": ["null"]}
@@ -103,16 +102,6 @@ def test_the_language_comes_from_the_header_or_is_doubted(read, caplog):
     assert read("1\tx\n", "video_id\ten\n1\tcat\n")[1].language == "en"
     assert read("1\tx\n", "1\ta cat\n" * 50)[1].language == "tr"
     assert "scored as Turkish" in caplog.text
-
-
-def workbook(**sheets):
-    book = openpyxl.Workbook()
-    for title, rows in sheets.items():
-        sheet = book.create_sheet(title)
-        for row in rows:
-            sheet.append(row)
-    book.save(content := io.BytesIO())
-    return content.getvalue()
 
 
 def test_a_workbook_gives_its_test_sheet_or_else_its_first(read):
