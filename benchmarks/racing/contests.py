@@ -13,8 +13,8 @@ from .race import Rounds, Side, race, ratio
 from .worker import Worker
 
 TOLERANCE = 1e-4  # relative, between two libraries' losses
-# Between the median clip's features. Where a frame rate varies, the peer takes other frames.
-LEAST_COSINE = 0.9999
+# Between a clip's features. The peer counts frames where we count time, and may take other ones.
+MEDIAN_COSINE, LEAST_COSINE = 0.9999, 0.98
 CAPTIONS_PER_CLIP = 8
 
 TATOEBA = {"corpus": "tatoeba", "source": "en", "target": "tr"}
@@ -141,7 +141,7 @@ def extract(track: Track) -> Result:
     for path in (track.folder / "pytorch").glob("*.npy"):
         a, b = np.load(path).ravel(), np.load(track.folder / "ours" / path.name).ravel()
         cosines.append(float(a @ b / np.linalg.norm(a) / np.linalg.norm(b)))
-    if not np.median(cosines) >= LEAST_COSINE:
+    if not (np.median(cosines) >= MEDIAN_COSINE and min(cosines) >= LEAST_COSINE):
         raise RuntimeError(f"The sides' features differ: their cosines are {cosines}.")
     ratios = {"extract": ("ours", "pytorch")}
     agreement = {"median_cosine": float(np.median(cosines)), "least_cosine": min(cosines)}
