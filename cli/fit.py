@@ -79,7 +79,7 @@ def fit(
     """Train a captioner or a translator."""
     start_tensorflow()
     import msvdtr_tf
-    from msvdtr_tf.corpus.language_names import canonical
+    from msvdtr_tf.language.codes import canonical
     from msvdtr_tf.storage.run import RemoteRun
 
     given = {_SETTING_OF[flag]: value for flag, value in flags.items() if value is not None}

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from msvdtr_tf.corpus.language_names import canonical
 from msvdtr_tf.corpus.model import Corpus
 from msvdtr_tf.errors import UserError, suggest
+from msvdtr_tf.language.codes import canonical
 
 DEFAULT_SOURCE, DEFAULT_TARGET = "en", "tr"
 

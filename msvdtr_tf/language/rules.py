@@ -4,13 +4,12 @@ from dataclasses import dataclass
 from typing import Literal, get_args
 
 from msvdtr_tf.errors import UserError, suggest
+from msvdtr_tf.language.codes import DOTLESS_I_LANGUAGES, base_language
 
 Normalization = Literal["caption", "cased", "none"]
 NORMALIZATIONS: tuple[Normalization, ...] = get_args(Normalization)
 
 Replacement = tuple[str, str]
-
-_DOTLESS_I_LANGUAGES = {"tr", "tur", "turkish", "az", "aze", "crh", "gag"}
 
 # Soft hyphen, zero-width space, direction marks and BOM. Joiners stay: Persian spells with them.
 _INVISIBLE: Replacement = ("[\u00ad\u200b\u200e\u200f\ufeff]", "")
@@ -45,7 +44,7 @@ def rules_for(normalization: str, language: str) -> Rules:
     if normalization != "caption":
         hint = suggest(normalization, NORMALIZATIONS)
         raise UserError(f"There is no normalising called {normalization!r}. {hint}")
-    dotless = language.lower().replace("_", "-").split("-")[0] in _DOTLESS_I_LANGUAGES
+    dotless = base_language(language) in DOTLESS_I_LANGUAGES
     casing: tuple[Replacement, ...] = (
         # Unicode lowers İ to i and a combining dot, which other tools leave behind as well.
         ("İ|i\u0307", "i"),

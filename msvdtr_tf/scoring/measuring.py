@@ -8,6 +8,7 @@ from functools import partial
 from importlib.metadata import version
 
 from msvdtr_tf.language import normalize
+from msvdtr_tf.language.codes import base_language
 from msvdtr_tf.scoring import coco, meteor, sacre
 from msvdtr_tf.scoring.items import Items
 from msvdtr_tf.scoring.java import JavaError
@@ -20,18 +21,6 @@ from msvdtr_tf.scoring.metrics import (
 )
 
 logger = logging.getLogger(__name__)
-
-_LANGUAGE_NAMES = {
-    **dict.fromkeys(("tur", "turkish"), "tr"),
-    **dict.fromkeys(("eng", "english"), "en"),
-    **dict.fromkeys(("deu", "german"), "de"),
-}
-
-
-def language_code(language: str) -> str:
-    """Reduce `tr-TR`, `TR` or `Turkish` to `tr`."""
-    name = language.strip().lower().replace("_", "-").split("-")[0]
-    return _LANGUAGE_NAMES.get(name, name)
 
 
 def measure(
@@ -47,7 +36,7 @@ def measure(
     defaults = KEYED_DEFAULTS if items.keyed else PLAIN_DEFAULTS
     keys = defaults if metrics is None else check_metrics(metrics)
     sacre.check_tokenizer(tokenize)
-    language = language_code(language)
+    language = base_language(language)
     normalization = normalization or ("caption" if items.keyed else "none")
     items = items.rewritten(partial(normalize, normalization=normalization, language=language))
     items = items.without_empty_references()

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from msvdtr_tf.corpus.language_names import canonical
 from msvdtr_tf.errors import UserError
 from msvdtr_tf.language import normalize
+from msvdtr_tf.language.codes import canonical
 from msvdtr_tf.workflows.trained import TrainedModel
 
 

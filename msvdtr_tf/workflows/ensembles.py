@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
-from msvdtr_tf.corpus.language_names import canonical
 from msvdtr_tf.decoding import TextGenerator
+from msvdtr_tf.language.codes import canonical
 from msvdtr_tf.workflows.sources import FeatureNeeds
 
 

@@ -4,8 +4,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from msvdtr_tf.corpus import ReadOptions
-from msvdtr_tf.corpus.language_names import canonical, language_code
 from msvdtr_tf.errors import UserError
+from msvdtr_tf.language.codes import canonical, language_code
 from msvdtr_tf.storage.atomic import write_text
 from msvdtr_tf.training.examples import Examples
 from msvdtr_tf.training.validation import Outputs, decode_examples

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 from msvdtr_tf.config import Config, TextSettings
 from msvdtr_tf.corpus import Corpus
-from msvdtr_tf.corpus.language_names import canonical
 from msvdtr_tf.corpus.languages import DEFAULT_TARGET
 from msvdtr_tf.errors import UserError
+from msvdtr_tf.language.codes import canonical
 from msvdtr_tf.workflows.sources import Sources
 
 

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from msvdtr_tf.corpus.building.sheet import DRAFT_HEADER, DROP, OK
-from msvdtr_tf.corpus.language_names import fold
 from msvdtr_tf.corpus.lines import read_bytes
 from msvdtr_tf.corpus.options import ReadOptions
 from msvdtr_tf.corpus.reading.cells import clean, seconds
@@ -14,6 +13,7 @@ from msvdtr_tf.corpus.reading.formats import read_tables
 from msvdtr_tf.corpus.reading.hints import Hints, split_named
 from msvdtr_tf.corpus.reading.table import Table, filled
 from msvdtr_tf.errors import UserError
+from msvdtr_tf.language.codes import fold
 
 logger = logging.getLogger(__name__)
 

@@ -6,9 +6,9 @@ import subprocess
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from msvdtr_tf.corpus.language_names import canonical
 from msvdtr_tf.corpus.lines import decode_lines
 from msvdtr_tf.errors import UserError
+from msvdtr_tf.language.codes import canonical
 
 
 @dataclass(frozen=True)

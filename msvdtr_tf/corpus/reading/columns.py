@@ -3,7 +3,6 @@
 import re
 from collections.abc import Sequence
 
-from msvdtr_tf.corpus.language_names import canonical, language_code
 from msvdtr_tf.corpus.reading.cells import clean, is_id, is_prose, seconds, share
 from msvdtr_tf.corpus.reading.headers import (
     END,
@@ -23,6 +22,7 @@ from msvdtr_tf.corpus.reading.headers import (
 from msvdtr_tf.corpus.reading.hints import split_named
 from msvdtr_tf.corpus.reading.table import Record, filled
 from msvdtr_tf.errors import UserError
+from msvdtr_tf.language.codes import canonical, language_code
 
 _SAMPLE = 2000
 

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Sequence
 
-from msvdtr_tf.corpus.language_names import canonical, fold, language_code
 from msvdtr_tf.corpus.reading.cells import clean, is_id, is_prose, share
 from msvdtr_tf.corpus.reading.hints import words_of
 from msvdtr_tf.corpus.reading.table import Record, filled
+from msvdtr_tf.language.codes import canonical, fold, language_code
 
 # A column's role is one of these, or else the language of its text.
 ID, START, END, SPLIT, LANGUAGE, SKIP = "id", "start", "end", "split", "language", "-"

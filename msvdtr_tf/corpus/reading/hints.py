@@ -7,7 +7,7 @@ from functools import lru_cache
 from pathlib import PurePosixPath
 
 from msvdtr_tf.corpus.filenames import TABLE_ENDINGS
-from msvdtr_tf.corpus.language_names import fold, language_code
+from msvdtr_tf.language.codes import fold, language_code
 
 _SPLIT_NAMES = {
     **dict.fromkeys(("train", "training", "trn", "trainval", "restval", "egitim"), "train"),

@@ -5,7 +5,6 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from msvdtr_tf.corpus.identifying import can_identify, guess_language
-from msvdtr_tf.corpus.language_names import canonical
 from msvdtr_tf.corpus.languages import DEFAULT_SOURCE, DEFAULT_TARGET
 from msvdtr_tf.corpus.options import ReadOptions
 from msvdtr_tf.corpus.reading import columns as column_roles
@@ -25,6 +24,7 @@ from msvdtr_tf.corpus.reading.headers import (
 )
 from msvdtr_tf.corpus.reading.hints import Hints, split_named
 from msvdtr_tf.corpus.reading.table import Record, Table, filled
+from msvdtr_tf.language.codes import canonical
 
 logger = logging.getLogger(__name__)
 

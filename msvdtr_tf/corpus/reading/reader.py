@@ -7,7 +7,6 @@ from pathlib import Path
 
 from msvdtr_tf.corpus import msvd
 from msvdtr_tf.corpus.filenames import without_media_ending
-from msvdtr_tf.corpus.language_names import canonical
 from msvdtr_tf.corpus.languages import DEFAULT_SOURCE, DEFAULT_TARGET
 from msvdtr_tf.corpus.leaks import leaked_clips
 from msvdtr_tf.corpus.lines import decode_lines, read_lines
@@ -20,6 +19,7 @@ from msvdtr_tf.corpus.reading.parts import PartReader
 from msvdtr_tf.corpus.reading.rows import BLANK_ROW, BLANK_TEXT, RowMaker
 from msvdtr_tf.corpus.reading.splitting import choose_splits
 from msvdtr_tf.errors import UserError, name_some
+from msvdtr_tf.language.codes import canonical
 
 logger = logging.getLogger(__name__)
 

@@ -5,7 +5,6 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
 from msvdtr_tf.corpus.filenames import without_media_ending
-from msvdtr_tf.corpus.language_names import fold, language_code
 from msvdtr_tf.corpus.model import Row, Span
 from msvdtr_tf.corpus.reading.cells import clean, seconds
 from msvdtr_tf.corpus.reading.headers import END, ID, LANGUAGE, NOT_TEXT, SPLIT, START
@@ -13,6 +12,7 @@ from msvdtr_tf.corpus.reading.hints import split_named
 from msvdtr_tf.corpus.reading.layout import Layout
 from msvdtr_tf.corpus.reading.table import filled, too_long
 from msvdtr_tf.errors import UserError
+from msvdtr_tf.language.codes import fold, language_code
 
 BLANK_ROW, BLANK_TEXT = "blank row", "blank text"
 _CAPTION_NUMBER = re.compile(r"(?<=\.(?:jpg|png|avi|mp4))#\d+$")  # Flickr8k's x.jpg#0

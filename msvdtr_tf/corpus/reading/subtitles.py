@@ -10,12 +10,12 @@ import webvtt
 from webvtt.errors import MalformedCaptionError, MalformedFileError
 
 from msvdtr_tf.corpus.filenames import SUBTITLE_ENDINGS, without_media_ending
-from msvdtr_tf.corpus.language_names import language_code
 from msvdtr_tf.corpus.lines import read_lines
 from msvdtr_tf.corpus.model import Span
 from msvdtr_tf.corpus.reading.cells import seconds
 from msvdtr_tf.corpus.reading.table import Record
 from msvdtr_tf.errors import UserError
+from msvdtr_tf.language.codes import language_code
 
 
 def video_and_language(path: PurePath, asked: Sequence[str] = ()) -> tuple[str, str | None]:

@@ -9,10 +9,10 @@ from pathlib import Path
 from msvdtr_tf.corpus import ReadOptions, read_lines
 from msvdtr_tf.corpus.reading.table import too_long
 from msvdtr_tf.errors import UserError, suggest
+from msvdtr_tf.language.codes import base_language
 from msvdtr_tf.scoring.files.columns import Entry, languages_among
 from msvdtr_tf.scoring.files.sentence_file import SentenceFile, open_sentences
 from msvdtr_tf.scoring.items import Hypotheses, References, check_pairing
-from msvdtr_tf.scoring.measuring import language_code
 
 logger = logging.getLogger(__name__)
 
@@ -63,7 +63,7 @@ def read_inputs(
     output_files = [open_sentences(path, format, encoding) for path in outputs]
     reference_files = [open_sentences(path, format, encoding) for path in references]
     keyed = format == "keyed" if format else _are_keyed(output_files, reference_files)
-    language = language_code(language) if language else _language_of(reference_files[0], keyed)
+    language = base_language(language) if language else _language_of(reference_files[0], keyed)
 
     systems: list[Hypotheses]
     pooled: References

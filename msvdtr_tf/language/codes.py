@@ -1,4 +1,4 @@
-"""The spellings of common languages in headers and file names.
+"""The one table of languages: their codes, and the names that people write for them.
 
 The list is short on purpose: in all of ISO 639, "id", "my", "to" and "val" are languages too.
 Any other language is named with `--source`, `--target` or `--columns`.
@@ -20,6 +20,8 @@ _SPELLINGS = """
     tl tagalog; sw swahili; ca catalan; eu basque; zh zho chinese; ja jpn japanese; ko kor korean
 """
 _CODES = {name: names[0] for names in map(str.split, _SPELLINGS.split(";")) for name in names}
+# These languages lower I to ı: Turkish, Azerbaijani, Crimean Tatar and Gagauz.
+DOTLESS_I_LANGUAGES = frozenset({"tr", "az", "crh", "gag"})
 
 
 def fold(name: str) -> str:
@@ -37,3 +39,9 @@ def language_code(name: str) -> str | None:
 def canonical(name: str) -> str:
     """Return the name under which a corpus holds the language that a user calls `name`."""
     return language_code(name) or name
+
+
+def base_language(name: str) -> str:
+    """Return the code without a region: `tr` for tr-TR or Türkçe, and `gag` for GAG_MD."""
+    base = name.strip().replace("_", "-").partition("-")[0]
+    return language_code(base) or base.lower()
