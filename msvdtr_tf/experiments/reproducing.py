@@ -4,10 +4,10 @@ import logging
 
 from msvdtr_tf.errors import UserError
 from msvdtr_tf.experiments.launching import launch
-from msvdtr_tf.experiments.locking import claim
 from msvdtr_tf.experiments.planning import Job, Plan
 from msvdtr_tf.experiments.summary import Table, summarize
 from msvdtr_tf.experiments.tables import write_table
+from msvdtr_tf.storage.locks import claim
 
 logger = logging.getLogger(__name__)
 

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from msvdtr_tf.config import TextSettings
 from msvdtr_tf.corpus import Corpus
-from msvdtr_tf.experiments.locking import claim
 from msvdtr_tf.storage.atomic import atomic_folder, writing
+from msvdtr_tf.storage.locks import claim
 from msvdtr_tf.text import learn_tokenizer
 
 logger = logging.getLogger(__name__)

@@ -4,10 +4,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-import filelock
-
 from msvdtr_tf.errors import UserError
 from msvdtr_tf.storage.atomic import atomic_folder
+from msvdtr_tf.storage.locks import file_lock
 
 # Neither is a number, so a server that watches the folder passes them over.
 _DRAFT, _LOCK = ".unfinished", ".export-lock"
@@ -24,8 +23,7 @@ def new_version(base: Path) -> Iterator[tuple[Path, Path]]:
             raise UserError(
                 f"{base} is one version of a model. Give --out the folder that holds the versions."
             )
-        base.mkdir(parents=True, exist_ok=True)
-        with filelock.FileLock(base / _LOCK):
+        with file_lock(base / _LOCK):
             numbers = [int(path.name) for path in base.iterdir() if path.name.isdecimal()]
             version = base / str(max(numbers, default=0) + 1)
             with atomic_folder(version, base / _DRAFT) as draft:

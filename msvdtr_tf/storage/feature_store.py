@@ -8,13 +8,13 @@ from typing import Self
 from urllib.parse import quote, unquote
 
 import numpy as np
-from filelock import FileLock
 
 from msvdtr_tf.errors import UserError
 from msvdtr_tf.storage.atomic import write_bytes
 from msvdtr_tf.storage.feature_files import NpyFeatures, array_files
 from msvdtr_tf.storage.feature_origin import FeatureOrigin
 from msvdtr_tf.storage.feature_set import Features
+from msvdtr_tf.storage.locks import file_lock
 from msvdtr_tf.storage.manifest import MANIFEST, read_manifest, write_manifest
 
 KIND = "feature store"
@@ -98,7 +98,7 @@ def _source_line(source: str) -> bytes:
 def _create(folder: Path, origin: FeatureOrigin) -> None:
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        with FileLock(folder / ".lock"):
+        with file_lock(folder / ".lock"):
             if FeatureStore.exists(folder):  # another process came first
                 return
             if array_files(folder):

@@ -10,12 +10,12 @@ from itertools import count
 from pathlib import Path
 from typing import Any, Self
 
-import filelock
 import tomli_w
 
 from msvdtr_tf.config import Config, validate
 from msvdtr_tf.errors import UserError
 from msvdtr_tf.storage.atomic import write_text
+from msvdtr_tf.storage.locks import file_lock
 from msvdtr_tf.storage.manifest import MANIFEST, read_manifest, write_manifest
 
 FORMAT_VERSION = 1
@@ -72,21 +72,13 @@ class RunFolder:
     def locked(self) -> Iterator[None]:
         """Keep other processes from training here, and clear what a killed one left."""
         self._refuse_links_out()
-        lock = filelock.FileLock(self.path / ".lock", blocking=False)
-        try:
-            self.path.mkdir(parents=True, exist_ok=True)
-            lock.acquire()
-        except filelock.Timeout:
-            raise UserError(f"Another process is training in {self.path}.") from None
-        except OSError as error:
-            raise UserError(f"Cannot write to {self.path}: {error.strerror}.") from error
-        try:
+        with file_lock(self.path / ".lock", wait=False) as held:
+            if not held:
+                raise UserError(f"Another process is training in {self.path}.")
             for partial in self.path.rglob(".partial-*"):
                 with suppress(OSError):  # the next write will say what is wrong with the folder
                     partial.unlink()
             yield
-        finally:
-            lock.release()
 
     def _refuse_links_out(self) -> None:
         """Through a link, someone else's run could have us write or delete files anywhere."""

@@ -11,7 +11,7 @@ from msvdtr_tf.config import TextSettings
 from msvdtr_tf.errors import UserError
 from msvdtr_tf.language import normalize
 from msvdtr_tf.progress import progress_bar
-from msvdtr_tf.storage.exclusive import new_folder
+from msvdtr_tf.storage.locks import new_folder
 from msvdtr_tf.text.learning import learn_vocabulary
 from msvdtr_tf.text.loading import UNKNOWN_LANGUAGE, load_tokenizer
 from msvdtr_tf.text.sources import stream_text

@@ -12,7 +12,7 @@ from msvdtr_tf.config import Config, DegradationSettings
 from msvdtr_tf.decoding import TextGenerator
 from msvdtr_tf.errors import UserError
 from msvdtr_tf.serving.ctranslate2_folder import special_names, write_folder
-from msvdtr_tf.storage.exclusive import new_folder
+from msvdtr_tf.storage.locks import new_folder
 from msvdtr_tf.token_ids import BOS, EOS, SPECIAL_PIECES
 from msvdtr_tf.workflows.trained import TrainedModel
 

@@ -7,7 +7,7 @@ import pytest
 
 from msvdtr_tf.errors import UserError
 from msvdtr_tf.experiments import plan_grid, reproduce, reproducing
-from msvdtr_tf.experiments.locking import claim
+from msvdtr_tf.storage.locks import claim
 from tests.full_disk import disk_full_after
 from tests.read_only import read_only_folders
 

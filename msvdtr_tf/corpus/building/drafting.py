@@ -14,7 +14,7 @@ from msvdtr_tf.corpus.languages import require_language
 from msvdtr_tf.corpus.lengths import LengthRatio
 from msvdtr_tf.corpus.model import Corpus, Row
 from msvdtr_tf.errors import UserError
-from msvdtr_tf.storage.exclusive import exclusively
+from msvdtr_tf.storage.locks import exclusively
 
 logger = logging.getLogger(__name__)
 

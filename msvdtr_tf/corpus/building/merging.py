@@ -10,7 +10,7 @@ from msvdtr_tf.corpus.building.translators import expect_languages
 from msvdtr_tf.corpus.filenames import without_media_ending
 from msvdtr_tf.errors import UserError
 from msvdtr_tf.storage.atomic import write_text
-from msvdtr_tf.storage.exclusive import new_folder
+from msvdtr_tf.storage.locks import new_folder
 
 # What became of a row. The first three are the values of the column "review".
 EDITED, APPROVED, UNREVIEWED = "edited", "approved", "unreviewed"

@@ -12,7 +12,7 @@ from msvdtr_tf.corpus.lines import MEGABYTE
 from msvdtr_tf.errors import UserError
 from msvdtr_tf.progress import progress_bar
 from msvdtr_tf.storage.atomic import write_text
-from msvdtr_tf.storage.exclusive import exclusively
+from msvdtr_tf.storage.locks import exclusively
 
 logger = logging.getLogger(__name__)
 

@@ -12,7 +12,7 @@ from msvdtr_tf.corpus.filenames import is_litter
 from msvdtr_tf.corpus.lines import MEGABYTE, too_large
 from msvdtr_tf.errors import UserError
 from msvdtr_tf.progress import progress_bar
-from msvdtr_tf.storage.exclusive import new_folder
+from msvdtr_tf.storage.locks import new_folder
 
 
 class DamagedArchive(UserError):

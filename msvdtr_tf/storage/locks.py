@@ -1,0 +1,84 @@
+"""File locks that keep processes from writing to the same place at once.
+
+The system frees a lock when its process dies. Keep the names of lock files as they are: processes
+of different versions of this package exclude each other through them.
+"""
+
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from msvdtr_tf.errors import UserError
+from msvdtr_tf.storage.atomic import atomic_folder, writing
+
+
+@contextmanager
+def file_lock(lock_file: Path, *, wait: bool = True) -> Iterator[bool]:
+    """Hold a lock for the length of a `with` block.
+
+    Args:
+        lock_file: The file that stands for the lock. It and its folder are made if need be.
+        wait: Whether to wait for another process that holds the lock.
+
+    Yields:
+        Whether this process holds the lock, which it always does with `wait`.
+
+    Raises:
+        UserError: If the lock file cannot be made.
+    """
+    lock = FileLock(lock_file, blocking=wait)
+    try:
+        lock_file.parent.mkdir(parents=True, exist_ok=True)
+        lock.acquire()
+    except Timeout:
+        pass
+    except OSError as error:
+        raise UserError(f"Cannot write to {lock_file.parent}: {error.strerror}.") from error
+    try:
+        yield lock.is_locked
+    finally:
+        lock.release()
+
+
+def claim(path: Path, wait: bool = True) -> AbstractContextManager[bool]:
+    """Return a `file_lock` on a hidden file beside `path`, which need not exist yet."""
+    return file_lock(_lock_file_beside(path), wait=wait)
+
+
+@contextmanager
+def exclusively(path: Path) -> Iterator[None]:
+    """Keep other processes from making `path`, and leave no lock file behind.
+
+    Raises:
+        UserError: If another process is making `path`, or if a write in the block fails.
+    """
+    with writing(path), claim(path, wait=False) as held:
+        if not held:
+            raise UserError(f"Another process is making {path}. Wait for it to end.")
+        try:
+            yield
+        finally:
+            with suppress(OSError):
+                _lock_file_beside(path).unlink()
+
+
+@contextmanager
+def new_folder(folder: Path) -> Iterator[Path]:
+    """Yield a hidden folder to fill, and rename it to `folder` when the block succeeds.
+
+    Raises:
+        UserError: If `folder` is neither absent nor empty, if another process is making it, or if
+            a write fails.
+    """
+    folder = folder.resolve()
+    with exclusively(folder):
+        if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+            raise UserError(f"{folder} already exists and is left as it is. Choose another --out.")
+        with atomic_folder(folder, folder.with_name(f".partial-{folder.name}")) as draft:
+            yield draft
+
+
+def _lock_file_beside(path: Path) -> Path:
+    return path.with_name(f".{path.name}.lock")
