@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from fractions import Fraction
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import av
 from av.container import InputContainer
@@ -13,6 +13,11 @@ from av.stream import Disposition
 from msvdtr_tf.video.frame_limit import FrameLimit
 
 _FALLBACK_RATE = 25  # FFmpeg's own, for a stream that states none
+# PyAV 18 refuses a file with a tag that is not UTF-8 unless told otherwise. PyAV 19 accepts such a
+# file, and no longer has the argument.
+_LENIENT_TAGS: dict[str, Any] = (
+    {"metadata_errors": "replace"} if av.__version__.startswith("18.") else {}
+)
 
 
 class UnreadableClip(Exception):
@@ -124,7 +129,7 @@ def open_media(path: Path, limit: FrameLimit) -> Iterator[Media]:
                 "r",
                 options=limit.decoder_options(),  # opening decodes a few frames
                 container_options={"protocol_whitelist": "none"},
-                metadata_errors="replace",
+                **_LENIENT_TAGS,
             ) as opened:
                 yield Media(opened, limit)
     except av.FFmpegError as error:

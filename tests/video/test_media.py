@@ -42,6 +42,19 @@ def test_a_file_without_pictures_is_refused_with_the_cause(tmp_path, make, cause
         sample_frames(Clip("bad", tmp_path / "bad.mp4"), 30, 16)
 
 
+@pytest.mark.parametrize("name", ["clip.avi", "clip.mkv", "clip.mp4"])
+def test_tags_in_latin_1_do_not_keep_a_video_from_being_read(tmp_path, name):
+    path = tmp_path / name
+    with av.open(str(path), "w") as container:
+        stream = container.add_stream("mpeg4", 10, width=48, height=32)
+        container.metadata["title"] = stream.metadata["title"] = "Gxnaydin"
+        container.mux(stream.encode(av.VideoFrame.from_ndarray(BLACK + 200)) + stream.encode())
+    content = path.read_bytes()
+    assert b"Gxnaydin" in content
+    path.write_bytes(content.replace(b"Gxnaydin", "Günaydin".encode("latin-1")))
+    assert sample_frames(Clip("clip", path), 2, 16).mean() == pytest.approx(200, abs=4)
+
+
 def test_half_a_jpeg_is_refused(tmp_path):
     path = tmp_path / "half.jpg"
     Image.effect_noise((64, 64), 50).save(path)
