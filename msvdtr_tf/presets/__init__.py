@@ -43,7 +43,8 @@ def user_settings(config_file: Path | None, settings: Mapping[str, Any] | None) 
         own = _merge(own, value)
     training = own.get("training")
     if isinstance(training, dict) and "epochs" in training:
-        training.setdefault("min_steps", 0)  # a preset's must not stretch the epochs asked for
+        # A preset's min_steps must not stretch the epochs asked for. `training` is the caller's.
+        own["training"] = {"min_steps": 0, **training}
     return own
 
 
