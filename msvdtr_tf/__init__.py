@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from msvdtr_tf.workflows.fit import fit
     from msvdtr_tf.workflows.trained import TrainedModel, load
 
+__version__: str
+
 _HOMES = {
     "ReadOptions": "corpus",
     "TrainedModel": "workflows.trained",
@@ -40,10 +42,12 @@ __all__ = [
 
 
 def __getattr__(name: str) -> Any:
+    if name == "__version__":
+        return importlib.import_module("importlib.metadata").version("msvdtr-tf")
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
 
 
 def __dir__() -> list[str]:
-    return [*globals(), *__all__]
+    return [*globals(), *__all__, "__version__"]

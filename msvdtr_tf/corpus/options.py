@@ -1,8 +1,23 @@
 """What a user can tell the reader."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from typing import Any
 
 from msvdtr_tf.errors import UserError
+
+SPLIT_OPTIONS = ("held_out", "split_seed")
+
+
+# The defaults have types of their own, so that an explicit `split_seed=0` can override a run's.
+class _DefaultInt(int):
+    pass
+
+
+class _DefaultFloat(float):
+    pass
+
+
+_DEFAULT_SHARE, _DEFAULT_SEED = _DefaultFloat(0.1), _DefaultInt(0)
 
 
 @dataclass(frozen=True)
@@ -21,8 +36,8 @@ class ReadOptions:
     delimiter: str | None = None
     encoding: str | None = None
     id_map: str | None = None
-    held_out: float = 0.1
-    split_seed: int = 0
+    held_out: float = _DEFAULT_SHARE
+    split_seed: int = _DEFAULT_SEED
     max_line_length: int = 100_000
     max_unpacked_mb: int = 1024
     max_json_depth: int = 64
@@ -36,3 +51,16 @@ class ReadOptions:
             raise UserError(
                 "id is the clips' column, and cannot be a language. Call Indonesian ind."
             )
+
+
+def given_options(options: ReadOptions) -> dict[str, Any]:
+    """Return the options that the user set, by name."""
+    given = {}
+    for field in fields(options):
+        value = getattr(options, field.name)
+        if field.name in SPLIT_OPTIONS:
+            if not isinstance(value, _DefaultInt | _DefaultFloat):
+                given[field.name] = value
+        elif value != field.default:
+            given[field.name] = value
+    return given

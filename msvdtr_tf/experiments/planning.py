@@ -2,7 +2,8 @@
 
 import logging
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,7 @@ from msvdtr_tf.experiments.results import Result
 from msvdtr_tf.experiments.segmenters import SharedSegmenter
 from msvdtr_tf.storage.run import RunFolder
 from msvdtr_tf.workflows.fit_settings import with_languages
+from msvdtr_tf.workflows.run_splits import has_legacy_splits
 from msvdtr_tf.workflows.sources import PathLike, Sources
 
 logger = logging.getLogger(__name__)
@@ -101,9 +103,18 @@ def plan_grid(
     presets = {name: preset or table.cells[name].preset for name in table.select(patterns)}
     by_cell = settings_by_cell(table, file, presets, settings or {}, smoke)
     sources = Sources(data, videos, features, read_options or ReadOptions())
-    planner = _Planner(table, sources, Path(out), outside_text, segmenters or {})
     count = seeds or (1 if smoke else table.seeds)
-    cells = [planner.jobs(name, presets[name], by_cell[name], count) for name in presets]
+
+    def plan_cells(sources: Sources) -> tuple[_Planner, list[list[Job]]]:
+        planner = _Planner(table, sources, Path(out), outside_text, segmenters or {})
+        return planner, [planner.jobs(n, presets[n], by_cell[n], count) for n in presets]
+
+    planner, cells = plan_cells(sources)
+    if legacy := _legacy_cells(Path(out)):
+        # All runs of a table must share their test rows, so a begun grid keeps its split rule.
+        old_planner, old_cells = plan_cells(replace(sources, legacy_splits=True))
+        if any(jobs[0].folder.parent in legacy for jobs in old_cells):
+            planner, cells = old_planner, old_cells
 
     notes = [f"Data: {Path(data).as_posix() if data else 'the generated sample'}."]
     notes += ["This is a smoke test: tiny models, trained for one epoch."] * smoke
@@ -112,6 +123,16 @@ def plan_grid(
         notes.append(f"Changed: {', '.join(f'{key}={value}' for key, value in settings.items())}.")
     jobs = tuple(job for one_seed in zip(*cells, strict=True) for job in one_seed)
     return Plan(file.stem, table, Path(out), jobs, (*notes, *planner.notes), planner.corpus)
+
+
+def _legacy_cells(out: Path) -> set[Path]:
+    """Return the folders of the cells that have a run split by the rule of format 1."""
+    cells = set()
+    for run in map(RunFolder, out.glob("*/seed-*")):
+        with suppress(UserError):  # a damaged run is reported when its turn comes
+            if has_legacy_splits(run.read_manifest()):
+                cells.add(run.path.parent)
+    return cells
 
 
 class _Planner:
@@ -157,7 +178,7 @@ class _Planner:
         if (twin := self._cell_of.setdefault(key, name)) != name:
             raise UserError(f"The cells {twin} and {name} are the same model. Choose with --only.")
         if not config.reads_video:
-            sources = Sources(sources.data, read_options=sources.read_options)
+            sources = replace(sources, videos=None, features=None)
         return [
             Job(
                 cell=name,

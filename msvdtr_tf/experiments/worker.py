@@ -11,6 +11,7 @@ import sys
 import threading
 import time
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -18,9 +19,10 @@ from msvdtr_tf.errors import UserError
 from msvdtr_tf.experiments.cell_settings import configure
 from msvdtr_tf.experiments.digests import Digests
 from msvdtr_tf.experiments.results import Result
+from msvdtr_tf.presets import user_settings
 from msvdtr_tf.storage.run import RunFolder
 from msvdtr_tf.workflows.evaluate import evaluate, save_outputs
-from msvdtr_tf.workflows.fit import fit
+from msvdtr_tf.workflows.fit import fit_request
 from msvdtr_tf.workflows.fit_settings import INPUT_LIMITS, with_languages
 from msvdtr_tf.workflows.sources import Sources
 
@@ -48,28 +50,29 @@ def _stop_when_abandoned() -> None:
     signal.raise_signal(signal.SIGTERM)
 
 
+def _as_planned(job: dict[str, Any], given: Sources, segmenters: dict[str, Path]) -> Sources:
+    """Return the sources with the split rule under which the run's folder got its name."""
+    for sources in (given, replace(given, legacy_splits=True)):
+        corpus, config = sources.read_corpus(), configure(job["preset"], job["settings"])
+        config = with_languages(config, corpus, sources.read_options)
+        key = Digests(sources, corpus).cell(config, segmenters)
+        if Path(job["folder"]).parent.name.endswith(key):
+            return replace(sources, shared_splits=True)
+    raise UserError("The data or the preset changed while the grid ran. Run it again.")
+
+
 def train_and_test(job: dict[str, Any]) -> None:
     folder, sources = Path(job["folder"]), Sources.from_dict(job["sources"])
     segmenters = {side: Path(path) for side, path in job["segmenters"].items()}
-    corpus = sources.read_corpus()
-    config = with_languages(configure(job["preset"], job["settings"]), corpus, sources.read_options)
-    if not folder.parent.name.endswith(Digests(sources, corpus).cell(config, segmenters)):
-        raise UserError("The data or the preset changed while the grid ran. Run it again.")
+    sources = _as_planned(job, sources, segmenters)
     settings = {**job["settings"], "training.seed": job["seed"]}
     settings |= {f"{side}.tokenizer": path for side, path in segmenters.items()}
     # A started run has these settings already, perhaps with another machine's paths.
     started = RunFolder(folder).is_set_up
     limits = {key: value for key, value in settings.items() if key in INPUT_LIMITS}
-    trained = fit(
-        data=sources.data,
-        videos=sources.videos,
-        features=sources.features,
-        read_options=sources.read_options,
-        preset=None if started else job["preset"],
-        settings=limits if started else settings,
-        out=folder,
-        resume=True,
-    )
+    own = user_settings(None, limits if started else settings)
+    preset = None if started else job["preset"]
+    trained = fit_request(lambda: (sources, own), preset, folder, resume=True)
     outputs = evaluate(trained)
     save_outputs(outputs, folder / "test")
     vocabulary = trained.generator.target_tokenizer.vocabulary_size

@@ -1,5 +1,6 @@
 """The run folder: all that decoding needs, and all that resuming needs but the data."""
 
+import hashlib
 import json
 import os
 import tomllib
@@ -18,11 +19,16 @@ from msvdtr_tf.storage.atomic import write_text
 from msvdtr_tf.storage.locks import file_lock
 from msvdtr_tf.storage.manifest import MANIFEST, read_manifest, write_manifest
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # format 1 has no splits.json
 
 
 def config_as_toml(config: Config) -> str:
     return tomli_w.dumps(config.model_dump(exclude_none=True))
+
+
+def splits_checksum(record: Mapping[str, Any]) -> str:
+    """Return the checksum that a manifest holds of its run's split record."""
+    return hashlib.sha256(json.dumps(record, sort_keys=True).encode()).hexdigest()
 
 
 @dataclass(frozen=True)
@@ -101,6 +107,22 @@ class RunFolder:
             )
         return manifest
 
+    def write_splits(self, record: Mapping[str, Any]) -> None:
+        write_text(self.path / "splits.json", json.dumps(record) + "\n")
+
+    def read_splits(self) -> Mapping[str, Any] | None:
+        """Return the record of the run's splits, or None for a run of format 1."""
+        entry, path = self.read_manifest().get("splits"), self.path / "splits.json"
+        if entry is None:
+            return None
+        try:
+            record: dict[str, Any] = json.loads(path.read_bytes())
+        except (OSError, ValueError, RecursionError) as error:
+            raise UserError(f"{path} is missing or damaged: {error}. Restore it.") from error
+        if splits_checksum(record) != entry["checksum"]:
+            raise UserError(f"{path} was changed, or belongs to another run. Restore it.")
+        return record
+
     def write_config(self, config: Config) -> None:
         write_text(self.path / "config.toml", config_as_toml(config))
 
@@ -129,6 +151,14 @@ class RemoteRun(RunFolder):
     """The chief's run, as a worker knows it that may not see its files."""
 
     manifest: Mapping[str, Any]
+    config: Config
+    splits: Mapping[str, Any] | None
 
     def read_manifest(self) -> dict[str, Any]:
         return dict(self.manifest)
+
+    def read_config(self) -> Config:
+        return self.config
+
+    def read_splits(self) -> Mapping[str, Any] | None:
+        return self.splits

@@ -20,6 +20,11 @@ logger = logging.getLogger(__name__)
 _DAMAGE = (OSError, EOFError, ValueError, KeyError, TypeError, zipfile.BadZipFile)
 
 
+def has_checkpoint(folder: Path) -> bool:
+    """Tell whether training can go on from the folder. Other files in it do not count."""
+    return bool(_newest_first(folder))
+
+
 def last_state(folder: Path) -> TrainingState:
     """Tell how far a run has come, without a model to restore."""
     for path in _newest_first(folder):
@@ -78,4 +83,4 @@ def _state_in(stored: Mapping[str, np.ndarray]) -> TrainingState:
 
 
 def _newest_first(folder: Path) -> list[Path]:
-    return sorted(folder.glob("step-*.npz"), reverse=True)
+    return sorted(folder.glob(f"step-{'[0-9]' * 9}.npz"), reverse=True)

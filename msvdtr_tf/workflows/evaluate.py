@@ -4,11 +4,14 @@ from dataclasses import replace
 from pathlib import Path
 
 from msvdtr_tf.corpus import ReadOptions
+from msvdtr_tf.corpus.split_record import SplitRecord, merge_places
+from msvdtr_tf.corpus.splits import Splitter
 from msvdtr_tf.errors import UserError
 from msvdtr_tf.language.codes import canonical, language_code
 from msvdtr_tf.storage.atomic import write_text
 from msvdtr_tf.training.examples import Examples
 from msvdtr_tf.training.validation import Outputs, decode_examples
+from msvdtr_tf.workflows import run_splits
 from msvdtr_tf.workflows.fit_settings import changed, with_languages
 from msvdtr_tf.workflows.languages import read_for
 from msvdtr_tf.workflows.sources import PathLike, Sources, load_examples
@@ -31,6 +34,10 @@ def evaluate(
     Paths that are not given are the run's own. `incongruent` gives each input another's clip: a
     model that loses nothing by it does not use the video. A captioner of several languages writes
     the one that `read_options.target` names.
+
+    The run's data keeps the splits that it had in training. Other `data` without splits is scored
+    whole, less the rows that the run trained or validated on. A warning is logged whenever a
+    trained-on row is scored.
     """
     given = Sources(data, videos, features, read_options or ReadOptions())
     trained = in_asked_language(trained, given.read_options)
@@ -50,10 +57,11 @@ def in_asked_language(trained: TrainedModel, options: ReadOptions) -> TrainedMod
 
 def sources_of(trained: TrainedModel, given: Sources) -> Sources:
     """Lay what is `given` over the run's own."""
-    own = Sources.from_dict(trained.run.read_manifest()["sources"])
+    sources = run_splits.run_sources(trained.run.read_manifest(), trained.run.read_config(), given)
     if trained.config.target.also:  # its --source may be the language that is now the target
-        own = replace(own, read_options=replace(own.read_options, source=None))
-    return own.updated(given)
+        options = replace(sources.read_options, source=given.read_options.source)
+        return replace(sources, read_options=options)
+    return sources
 
 
 def read_split(trained: TrainedModel, split: str, given: Sources) -> Examples:
@@ -61,15 +69,38 @@ def read_split(trained: TrainedModel, split: str, given: Sources) -> Examples:
     sources, target = sources_of(trained, given), trained.config.target
     if sources.data and not given.data and not Path(sources.data).exists():
         raise UserError(f"The run's data is no longer at {sources.data}. Name it with --data.")
+    records = [run_splits.load_record(run, given) for run in trained.runs]
+    splitter = _choose_splitter(trained, split, given, records)
     if target.also:
         # Read as in training, whichever language is scored, or drawn splits might change.
         as_trained = replace(sources, read_options=replace(sources.read_options, target=None))
-        corpus, columns = read_for(trained.run.read_config().target, as_trained), ReadOptions()
+        corpus = read_for(trained.run.read_config().target, as_trained, splitter)
+        columns = ReadOptions()
     else:
-        corpus, columns = sources.read_corpus(), sources.read_options
+        corpus, columns = sources.read_corpus(splitter=splitter), sources.read_options
     config = with_languages(changed(trained.config, {"target": {"also": None}}), corpus, columns)
+    keys = run_splits.row_keys(corpus, config, columns)
+    for run, record in zip(trained.runs, records, strict=True):
+        run_splits.warn_if_incomplete(run, record)
+        run_splits.warn_of_trained_rows(keys, split, record.known(), str(run.path))
     (examples,) = load_examples(corpus, [split], sources, config, trained.needs)
     return examples
+
+
+def _choose_splitter(
+    trained: TrainedModel, split: str, given: Sources, records: list[SplitRecord]
+) -> Splitter | None:
+    """Return what supplies the splits that the data lacks, or None to draw them again."""
+    manifest, config = trained.run.read_manifest(), trained.config
+    if not records[0].own or run_splits.asks_for_other_splits(manifest, given.read_options):
+        return None
+    if run_splits.keeps_legacy_splits(manifest, trained.run.read_config(), given):
+        return None
+    if Sources.from_dict(manifest["sources"]).has_data_of(given):
+        return run_splits.recorded_splits(records[0].own, config, new_rows=None)
+    if split == "test":
+        return run_splits.unseen_rows(merge_places(each.known() for each in records), config)
+    return run_splits.recorded_splits(records[0].own, config, new_rows=split)
 
 
 def _require_own_language(trained: TrainedModel, column: str | None) -> None:

@@ -1,7 +1,7 @@
 """Trains a model into a run folder."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
@@ -13,8 +13,9 @@ from msvdtr_tf.corpus import ReadOptions
 from msvdtr_tf.decoding import TextGenerator
 from msvdtr_tf.errors import UserError
 from msvdtr_tf.models import build_model
-from msvdtr_tf.presets import user_settings
+from msvdtr_tf.presets import Settings, user_settings
 from msvdtr_tf.storage.run import RemoteRun, RunFolder
+from msvdtr_tf.training.checkpoints import has_checkpoint
 from msvdtr_tf.training.cluster import default_strategy
 from msvdtr_tf.training.loop import Trainer
 from msvdtr_tf.training.transfer import copy_weights
@@ -57,11 +58,33 @@ def fit(
         read_options: The languages, and anything else that the corpus reader should be told.
         out: The run folder. By default, a new `runs/<task>-N`.
         resume: Go on with the run in `out`, if there is one, exactly as if it had not stopped.
-        init_from: A run to fine-tune: its best model and its settings are the start.
+        init_from: A run to fine-tune: its best model and its settings are the start, and the
+            rows that it has met keep their splits.
         strategy: Where to train. By default, on the machines that TF_CONFIG names, or on all local
             GPUs, or else on the CPU. Of several machines, only the chief touches `out`.
 
     Training seeds Python's, NumPy's and Keras's generators with `training.seed`.
+    """
+
+    def read_request() -> tuple[Sources, Settings]:
+        own = user_settings(Path(config) if config else None, settings)
+        sources = Sources(data, videos, features, read_options or ReadOptions())
+        return sources, {**own, "task": task} if task else own
+
+    return fit_request(read_request, preset, out, resume, init_from, strategy)
+
+
+def fit_request(
+    read_request: Callable[[], tuple[Sources, Settings]],
+    preset: str | None,
+    out: PathLike | None,
+    resume: bool,
+    init_from: PathLike | None = None,
+    strategy: tf.distribute.Strategy | None = None,
+) -> TrainedModel:
+    """Do what `fit` does, with the data and the settings that `read_request` returns.
+
+    It is called once the workers are in contact, so that all of them hear of one's mistake.
     """
     strategy = strategy or default_strategy()
     workers = Workers(strategy)
@@ -69,9 +92,8 @@ def fit(
         raise UserError("On several machines, call fit outside the scope, and pass `strategy`.")
 
     def read_job(setup: Mapping[str, Any] | None) -> Job:
-        sources = Sources(data, videos, features, read_options or ReadOptions())
-        own = user_settings(Path(config) if config else None, settings)
-        own = fit_settings.with_absolute_paths({**own, "task": task} if task else own)
+        sources, settings = read_request()
+        own = fit_settings.with_absolute_paths(settings)
         if setup:
             return resumed_job(setup, preset, own, sources)
         return new_job(preset, own, sources, init_from)
@@ -87,7 +109,7 @@ def fit(
             del parent
             Trainer(generator, job.train, job.val, run).train()
     if not workers.is_chief:
-        return TrainedModel(RemoteRun(run.path, job.manifest), generator)
+        return TrainedModel(RemoteRun(run.path, job.manifest, job.config, job.splits), generator)
     return load(run.path)
 
 
@@ -111,6 +133,8 @@ def _claim(out: PathLike | None, job: Job, resuming: bool, held: ExitStack) -> s
     if not resuming:
         run.require_unused()  # another process may have come and gone while we extracted
     run.write_manifest(job.manifest)
+    if job.splits and not resuming:
+        run.write_splits(job.splits)
     for side, tokenizer in {} if resuming else job.tokenizers.items():
         tokenizer.save(run.tokenizer(side))
     write_ngram_table(run, job.config, job.train)
@@ -120,7 +144,7 @@ def _claim(out: PathLike | None, job: Job, resuming: bool, held: ExitStack) -> s
 
 def _load_parent(job: Job, run: RunFolder) -> TrainedModel | None:
     # Once there is a checkpoint, the run that was fine-tuned need not exist any more.
-    start = None if any(run.checkpoints.glob("*")) else job.manifest.get("init_from")
+    start = None if has_checkpoint(run.checkpoints) else job.manifest.get("init_from")
     return load(start) if start else None
 
 

@@ -3,17 +3,19 @@
 import logging
 from collections.abc import Mapping
 from dataclasses import dataclass
+from importlib.metadata import version
 from typing import Any
 
 from msvdtr_tf.config import Config, validate
+from msvdtr_tf.corpus.split_record import Places, SplitRecord
 from msvdtr_tf.errors import UserError
 from msvdtr_tf.presets import DEFAULT_PRESETS, Settings, resolve_config
-from msvdtr_tf.storage.run import RunFolder
+from msvdtr_tf.storage.run import RunFolder, splits_checksum
 from msvdtr_tf.text import Tokenizer
 from msvdtr_tf.training.checkpoints import last_state
 from msvdtr_tf.training.examples import Examples
 from msvdtr_tf.training.state import SELF_CRITICAL
-from msvdtr_tf.workflows import fit_settings
+from msvdtr_tf.workflows import fit_settings, run_splits
 from msvdtr_tf.workflows.batch_limits import require_batch_size
 from msvdtr_tf.workflows.languages import led_by, read_for
 from msvdtr_tf.workflows.opening import feature_needs, load_tokenizers
@@ -31,6 +33,7 @@ class Job:
     val: Examples
     tokenizers: Mapping[str, Tokenizer]
     manifest: Mapping[str, Any]
+    splits: Mapping[str, Any] | None  # None for a resumed run of format 1
 
     def facts(self) -> dict[str, Any]:
         """What the workers of one job must have in common."""
@@ -58,8 +61,21 @@ def new_job(preset: str | None, own: Settings, sources: Sources, init_from: Path
         if sources.videos:
             raise UserError("--videos needs --data, the captions of those clips.")
         logger.info("No --data, so this trains on the generated sample of moving shapes.")
-    corpus = read_for(config.target, sources)
+    inherited = None
+    kept: Places = {}
+    if parent:
+        inherited = run_splits.load_record(parent.run, sources)
+        run_splits.warn_if_incomplete(parent.run, inherited)
+        if not run_splits.asks_for_other_splits(parent.run.read_manifest(), sources.read_options):
+            kept = inherited.known()
+        sources = run_splits.fine_tuning_sources(parent.run, sources)
+    splitter = None if sources.shared_splits else run_splits.training_splits(config, kept)
+    corpus = read_for(config.target, sources, splitter)
     config = fit_settings.with_languages(config, corpus, sources.read_options)
+    keys = run_splits.row_keys(corpus, config, sources.read_options)
+    record = SplitRecord.of(keys, inherited)
+    for split in ("val", "test") if parent else ():
+        run_splits.warn_of_trained_rows(keys, split, record.inherited, "the parent run")
     require_batch_size(config.training, len(corpus.splits.get("train", ())))
     if parent and parent.config.target.also and led_by(parent.config, config.target.languages[0]):
         parent = parent.in_language(config.target.languages[0])  # so that its vocabulary is kept
@@ -71,14 +87,17 @@ def new_job(preset: str | None, own: Settings, sources: Sources, init_from: Path
         width = train.features[train.distinct_clips[0]].shape[1]
         features = {"origin": origin and origin.to_dict(), "width": width}
         config = fit_settings.with_origin(config, own, origin)
+    splits = record.to_dict()
     manifest = {
+        "package_version": version("msvdtr-tf"),
         "preset": None if parent else preset or DEFAULT_PRESETS[config.task],
         "init_from": str(parent.run.path.resolve()) if parent else None,
         "sources": sources.to_dict(),
         "features": features,
         "fingerprints": {"train": train.fingerprint(), "val": val.fingerprint()},
+        "splits": {"rule": 1, "checksum": splits_checksum(splits)},
     }
-    return Job(config, train, val, build_tokenizers(config, train, parent), manifest)
+    return Job(config, train, val, build_tokenizers(config, train, parent), manifest, splits)
 
 
 def read_setup(run: RunFolder) -> dict[str, Any]:
@@ -87,6 +106,7 @@ def read_setup(run: RunFolder) -> dict[str, Any]:
     tokenizers = load_tokenizers(run, config)
     return {
         "manifest": run.read_manifest(),
+        "splits": run.read_splits(),
         "config": config.model_dump(mode="json"),
         "tokenizers": {side: tokenizer.get_config() for side, tokenizer in tokenizers.items()},
         "self_critical": last_state(run.checkpoints).stage == SELF_CRITICAL,
@@ -100,8 +120,12 @@ def resumed_job(setup: Mapping[str, Any], preset: str | None, own: Settings, giv
     stored = validate(Config, setup["config"])
     config = fit_settings.on_resume(stored, own, in_last_stage=setup["self_critical"])
     fit_settings.require_a_start(config, fine_tuning=bool(manifest.get("init_from")))
-    sources = Sources.from_dict(manifest["sources"]).updated(given)
-    corpus = read_for(stored.target, sources)
+    sources, splitter = run_splits.run_sources(manifest, stored, given), None
+    if setup["splits"] and not run_splits.asks_for_other_splits(manifest, given.read_options):
+        # A new row goes to train, where the fingerprint below shows it.
+        places = SplitRecord.from_dict(setup["splits"]).own
+        splitter = run_splits.recorded_splits(places, stored, new_rows="train")
+    corpus = read_for(stored.target, sources, None if sources.legacy_splits else splitter)
     chosen = fit_settings.with_languages(stored, corpus, sources.read_options)
     fit_settings.on_resume(stored, chosen.model_dump())
     train, val = load_examples(corpus, ("train", "val"), sources, config, feature_needs(manifest))
@@ -111,4 +135,4 @@ def resumed_job(setup: Mapping[str, Any], preset: str | None, own: Settings, giv
                 fit_settings.refuse_resume(f"the {split} split has other {part} than before")
     manifest["sources"] = sources.to_dict()
     tokenizers = {side: Tokenizer.from_config(each) for side, each in setup["tokenizers"].items()}
-    return Job(config, train, val, tokenizers, manifest)
+    return Job(config, train, val, tokenizers, manifest, setup["splits"])

@@ -5,6 +5,7 @@ from dataclasses import replace
 from msvdtr_tf.config import Config, TextSettings
 from msvdtr_tf.corpus import Corpus
 from msvdtr_tf.corpus.languages import DEFAULT_TARGET
+from msvdtr_tf.corpus.splits import Splitter
 from msvdtr_tf.errors import UserError
 from msvdtr_tf.language.codes import canonical
 from msvdtr_tf.workflows.sources import Sources
@@ -32,14 +33,14 @@ def spelled_as(stored: Config, config: Config) -> Config:
     return config.model_copy(update=sides)
 
 
-def read_for(target: TextSettings, sources: Sources) -> Corpus:
+def read_for(target: TextSettings, sources: Sources, splitter: Splitter | None = None) -> Corpus:
     """Read the corpus. A captioner has no source, so a column for one is a further language."""
     if target.also:
         main = sources.read_options.target or target.language or DEFAULT_TARGET
         further = next((name for name in target.also if name != main), None)
         options = replace(sources.read_options, source=further, target=main)
         sources = replace(sources, read_options=options)
-    return sources.read_corpus(target.also or ())
+    return sources.read_corpus(target.also or (), splitter)
 
 
 def choose_also(corpus: Corpus, main: str, asked: tuple[str, ...]) -> tuple[str, ...]:

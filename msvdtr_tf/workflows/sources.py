@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -14,9 +15,10 @@ from msvdtr_tf.corpus import (
     find_clips,
     keep_clips,
     match_ids,
-    read_corpus,
 )
-from msvdtr_tf.corpus.reading.splitting import with_validation
+from msvdtr_tf.corpus.options import given_options
+from msvdtr_tf.corpus.reading.reader import read_and_split
+from msvdtr_tf.corpus.splits import Splitter, draw_splits
 from msvdtr_tf.errors import UserError
 from msvdtr_tf.storage.features import FeatureOrigin, Features, open_features
 from msvdtr_tf.text import degrade
@@ -32,12 +34,18 @@ NO_CLIPS = "Say where the clips are, with --videos DIR or --features PATH."
 
 @dataclass(frozen=True)
 class Sources:
-    """The paths behind `--data`, `--videos` and `--features`. No `data` means the sample."""
+    """The paths behind `--data`, `--videos` and `--features`. No `data` means the sample.
+
+    With `legacy_splits`, missing splits are drawn by the rule of format 1 runs. With
+    `shared_splits`, they depend on `read_options` alone and not on the model, as a grid needs.
+    """
 
     data: PathLike | None = None
     videos: PathLike | None = None
     features: PathLike | None = None
     read_options: ReadOptions = field(default_factory=ReadOptions)
+    legacy_splits: bool = False
+    shared_splits: bool = False
 
     def __post_init__(self) -> None:
         if self.videos and self.features:
@@ -55,27 +63,34 @@ class Sources:
     def updated(self, given: "Sources") -> Self:
         """Take what `given` names, and keep the rest."""
         clips = given if given.videos or given.features else self
-        usual = asdict(ReadOptions())
-        options = {
-            key: value for key, value in asdict(given.read_options).items() if value != usual[key]
-        }
-        same_data = not given.data or given.to_dict()["data"] == self.data
         return replace(
             self,
             data=given.data or self.data,
             videos=clips.videos,
             features=clips.features,
-            read_options=replace(self.read_options if same_data else ReadOptions(), **options),
+            read_options=replace(self.read_options, **given_options(given.read_options)),
         )
+
+    def has_data_of(self, given: "Sources") -> bool:
+        """Tell whether `given` names no data, or the same path as these stored sources."""
+        return not given.data or given.to_dict()["data"] == self.data
 
     def video_folder(self) -> Path:
         if self.data and not self.videos:
             raise UserError(NO_CLIPS)
         return Path(self.videos or make_sample().videos)
 
-    def read_corpus(self, also: Sequence[str] = ()) -> Corpus:
-        corpus = read_corpus(Path(self.data or make_sample().data), self.read_options, also=also)
-        return with_validation(corpus, self.read_options)
+    def available_clips(self, corpus: Corpus) -> Iterable[str]:
+        """Return the corpus's clips that have a video or features, without extracting any."""
+        if self.features:
+            return match_ids(corpus, open_features(Path(self.features)).ids)
+        return find_clips(corpus, self.video_folder())
+
+    def read_corpus(self, also: Sequence[str] = (), splitter: Splitter | None = None) -> Corpus:
+        """Read the data. The splits that it lacks come from `splitter`, or else are drawn."""
+        splitter = splitter or partial(draw_splits, legacy=self.legacy_splits)
+        path = Path(self.data or make_sample().data)
+        return read_and_split(path, self.read_options, splitter, also)
 
 
 @dataclass(frozen=True)
@@ -117,11 +132,8 @@ def load_examples(
     for split in splits:
         if split not in corpus.splits:
             raise UserError(f"The data has no {split} split, only {', '.join(corpus.splits)}.")
-    languages = [config.target.language or ""]
-    if config.reads_text:
-        languages.append(config.source.language or "")
     also = {split: config.target.languages[1:] if split == "train" else () for split in splits}
-    corpus = _keep_rows_with(corpus, languages, also)
+    corpus = _keep_rows_with(corpus, _languages(config), also)
     features = None
     if config.reads_video:
         features = _find_features(corpus, sources, config.video, needs)
@@ -132,8 +144,21 @@ def load_examples(
             features.check(corpus.clip_ids())
     elif sources.videos or sources.features:
         logger.warning("A translator sees no clips. To use them, train with --task mmt.")
+    return [_examples(corpus, split, config, features) for split in splits]
 
-    def examples_in(split: str, names: Sequence[str]) -> Examples:
+
+def text_fingerprint(corpus: Corpus, split: str, config: Config) -> str:
+    """Return the digest that a run stores of a split's text. No features are read."""
+    return _examples(corpus, split, config, None).fingerprint()["text"]
+
+
+def _languages(config: Config) -> list[str]:
+    sides = (config.target, config.source) if config.reads_text else (config.target,)
+    return [side.language or "" for side in sides]
+
+
+def _examples(corpus: Corpus, split: str, config: Config, features: Features | None) -> Examples:
+    def examples_in(names: Sequence[str]) -> Examples:
         rows = [row for row in corpus.splits.get(split, ()) if _has(row, names)]
         if not rows:
             raise UserError(
@@ -149,13 +174,9 @@ def load_examples(
             features,
         )
 
-    return [
-        replace(
-            examples_in(split, languages),
-            also={name: examples_in(split, [name]) for name in also[split]},
-        )
-        for split in splits
-    ]
+    further = config.target.languages[1:] if split == "train" else ()
+    also = {name: examples_in([name]) for name in further}
+    return replace(examples_in(_languages(config)), also=also)
 
 
 def _has(row: Row, languages: Sequence[str]) -> bool:

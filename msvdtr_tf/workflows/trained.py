@@ -37,6 +37,7 @@ class TrainedModel:
 
     def __init__(self, run: RunFolder, generator: TextGenerator) -> None:
         self.run, self.generator = run, generator
+        self.runs = [run]  # an ensemble has several
         self.needs = feature_needs(run.read_manifest())
         self._predictors: dict[SearchSettings, Predictor] = {}
 
@@ -109,7 +110,9 @@ class TrainedModel:
             return self
         old = self.generator.target_tokenizer
         new = Tokenizer(old.vocabulary, config.target.languages[0], old.normalization, old.sampling)
-        return TrainedModel(self.run, replace(self.generator, config=config, target_tokenizer=new))
+        other = TrainedModel(self.run, replace(self.generator, config=config, target_tokenizer=new))
+        other.runs = self.runs
+        return other
 
     def for_export(self) -> "TrainedModel":
         """Return the model with a search that a server can run: beam search, and no consensus."""
@@ -193,7 +196,11 @@ def load(
         if cause := cause or feature_mismatch(first.needs, other.needs):
             raise UserError(f"{run} and {path} cannot decode together: {cause}.")
         members.append(other.generator)
-    return TrainedModel(first.run, EnsembleGenerator.of(members)) if ensemble else first
+    if not ensemble:
+        return first
+    together = TrainedModel(first.run, EnsembleGenerator.of(members))
+    together.runs += [RunFolder(Path(path)) for path in ensemble]
+    return together
 
 
 def _load_one(run: PathLike, settings: Mapping[str, Any] | None) -> TrainedModel:

@@ -66,6 +66,7 @@ def test_fit_takes_a_higher_limit_on_frames_and_so_does_resuming(cli, corpus):
     job = new_job(None, own | {"target": {"min_count": 1}}, Sources("data", "photos"), None)
     run = RunFolder(Path("run"))
     run.write_manifest(job.manifest)
+    run.write_splits(job.splits)
     run.write_config(job.config)
     job.tokenizers["target"].save(run.tokenizer("target"))
     resumed = resumed_job(read_setup(run), None, {"video": {"max_pixels": 500}}, Sources())

@@ -8,9 +8,9 @@ from pathlib import Path
 
 from msvdtr_tf.corpus.clips import find_clips, match_ids, media_files
 from msvdtr_tf.corpus.identifying import can_identify, foreign_language
-from msvdtr_tf.corpus.leaks import leaked_clips
 from msvdtr_tf.corpus.lengths import VERY_UNEQUAL, LengthRatio
 from msvdtr_tf.corpus.model import Corpus, Row
+from msvdtr_tf.corpus.splits import leaked_clips
 from msvdtr_tf.language import normalize
 from msvdtr_tf.progress import progress_bar
 

@@ -8,7 +8,6 @@ from pathlib import Path
 from msvdtr_tf.corpus import msvd
 from msvdtr_tf.corpus.filenames import without_media_ending
 from msvdtr_tf.corpus.languages import DEFAULT_SOURCE, DEFAULT_TARGET
-from msvdtr_tf.corpus.leaks import leaked_clips
 from msvdtr_tf.corpus.lines import decode_lines, read_lines
 from msvdtr_tf.corpus.model import SPLITS, Corpus, Row
 from msvdtr_tf.corpus.options import ReadOptions
@@ -17,7 +16,7 @@ from msvdtr_tf.corpus.reading.id_map import find_id_map, is_id_map, parse_id_map
 from msvdtr_tf.corpus.reading.joining import join_parts
 from msvdtr_tf.corpus.reading.parts import PartReader
 from msvdtr_tf.corpus.reading.rows import BLANK_ROW, BLANK_TEXT, RowMaker
-from msvdtr_tf.corpus.reading.splitting import choose_splits
+from msvdtr_tf.corpus.splits import UNSPLIT, Splitter, leaked_clips, split_unsplit
 from msvdtr_tf.errors import UserError, name_some
 from msvdtr_tf.language.codes import canonical
 
@@ -34,6 +33,13 @@ def read_corpus(
     Text stays as it was written, but for NFC and spaces. A row may lack a language. `also` names
     languages to read beside the source and the target.
     """
+    return read_and_split(path, options, split_unsplit, also)
+
+
+def read_and_split(
+    path: Path, options: ReadOptions, splitter: Splitter, also: Sequence[str] = ()
+) -> Corpus:
+    """Read as `read_corpus` does, and let `splitter` supply the splits that the data lacks."""
     path = Path(path)
     reader = PartReader(options, also)
     with open_data(path, reader.asked, options.max_unpacked_mb) as files:
@@ -55,8 +61,8 @@ def read_corpus(
         )
     if is_lone and not reader.aliases and _may_be_msvd(by_split):
         reader.aliases = find_id_map(path.parent)
-    _place_unsplit(by_split, reader, options)
-    splits = {split: by_split[split] for split in SPLITS if by_split.get(split)}
+    _place_unsplit(by_split, reader)
+    splits = {split: by_split[split] for split in (*SPLITS, UNSPLIT) if by_split.get(split)}
     present = {language for rows in splits.values() for row in rows for language in row.texts}
     corpus = Corpus(
         splits,
@@ -65,6 +71,7 @@ def read_corpus(
         reader.aliases,
         dict(reader.maker.dropped),
     )
+    corpus = splitter(corpus, options)
     _report(corpus, reader.maker)
     return corpus
 
@@ -98,9 +105,7 @@ def _may_be_msvd(by_split: dict[str | None, list[Row]]) -> bool:
     return msvd.is_msvd_id(without_media_ending(first.clip or ""))
 
 
-def _place_unsplit(
-    by_split: dict[str | None, list[Row]], reader: PartReader, options: ReadOptions
-) -> None:
+def _place_unsplit(by_split: dict[str | None, list[Row]], reader: PartReader) -> None:
     rows = by_split.pop(None, [])
     if not rows:
         return
@@ -111,7 +116,7 @@ def _place_unsplit(
     elif any(by_split.values()):
         splits = [None] * len(rows)
     else:
-        splits = [*choose_splits(rows, reader.maker.spans, reader.aliases, options)]
+        splits = [UNSPLIT] * len(rows)
     for row, split in zip(rows, splits, strict=True):
         if split is None:
             reader.maker.drop("in no split", row.place)
