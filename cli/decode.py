@@ -18,7 +18,7 @@ from .run_options import (
     videos_option,
     with_option,
 )
-from .startup import start_tensorflow
+from .startup import start_job
 
 if TYPE_CHECKING:
     from msvdtr_tf.decoding import Hypothesis
@@ -68,7 +68,7 @@ def decode(
     _refuse_together("--translate", translate, listing)
     _refuse_together("--subtitles", subtitles, {**listing, **stored, "--json": as_json})
     _refuse_together("--window", window is not None, stored)
-    start_tensorflow()
+    start_job()
     from msvdtr_tf import load
     from msvdtr_tf.corpus import read_lines
     from msvdtr_tf.workflows import decode as workflow

@@ -23,7 +23,7 @@ from .score_options import (
     stock_meteor_option,
     tokenize_option,
 )
-from .startup import start_tensorflow
+from .startup import start_job
 
 if TYPE_CHECKING:
     from msvdtr_tf import ReadOptions
@@ -64,7 +64,7 @@ def evaluate(
     read_options: "ReadOptions",
 ) -> None:
     """Decode a split with a run's best model, and score it."""
-    start_tensorflow()
+    start_job()
     import msvdtr_tf
     from msvdtr_tf.workflows.evaluate import save_outputs
 

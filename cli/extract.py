@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from .startup import start_tensorflow
+from .startup import start_job
 
 
 def parse_shard(
@@ -76,7 +76,7 @@ def extract(
     from msvdtr_tf.workflows.extract import extract as extract_clips
 
     clips = list_clips(videos)
-    start_tensorflow()
+    start_job()
     settings = VideoSettings(backbone=backbone, frames=frames, weights=weights)
     features = extract_clips(clips, out, settings, shard, max_pixels=max_pixels)
     count = len(features.ids)

@@ -9,7 +9,7 @@ import click
 from .corpus_options import corpus_options
 from .run_options import PATH, POSITIVE, features_option, set_option, videos_option
 from .score_options import print_scores, print_table
-from .startup import start_tensorflow
+from .startup import start_job
 
 if TYPE_CHECKING:
     from msvdtr_tf import ReadOptions, TrainedModel
@@ -77,7 +77,7 @@ def fit(
     **flags: Any,
 ) -> None:
     """Train a captioner or a translator."""
-    start_tensorflow()
+    start_job()
     import msvdtr_tf
     from msvdtr_tf.language.codes import canonical
     from msvdtr_tf.storage.run import RemoteRun

@@ -9,7 +9,7 @@ from .corpus_options import corpus_options
 from .extract import parse_shard
 from .run_options import PATH, POSITIVE, features_option, set_option, videos_option
 from .score_options import print_table, stock_meteor_option
-from .startup import start_tensorflow
+from .startup import start_job
 
 if TYPE_CHECKING:
     from msvdtr_tf import ReadOptions
@@ -78,7 +78,7 @@ def reproduce(
     GRID is table2, table3, table4, table5 or a TOML file of your own. Run the same command again
     to go on after a break: finished runs are skipped.
     """
-    start_tensorflow()
+    start_job()
     from msvdtr_tf import experiments
     from msvdtr_tf.experiments.tables import as_markdown
 

@@ -1,7 +1,31 @@
 """Starts TensorFlow for the commands that need it."""
 
+import logging
 import os
+import shutil
 import sys
+
+logger = logging.getLogger("msvdtr_tf")
+
+
+def start_job() -> None:
+    """Start TensorFlow and name the devices that it found, or the GPU that it failed to load."""
+    start_tensorflow()
+    import tensorflow as tf
+
+    # Listing physical devices starts none of them, so a worker can still join its cluster.
+    names = [
+        tf.config.experimental.get_device_details(gpu).get("device_name", gpu.name)
+        for gpu in tf.config.list_physical_devices("GPU")
+    ]
+    logger.info("Devices: %s.", ", ".join([*names, "CPU"]))
+    is_hidden = os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1")
+    if not names and not is_hidden and shutil.which("nvidia-smi"):
+        logger.warning(
+            "An NVIDIA driver is installed, but TensorFlow could not load a GPU, so this job runs "
+            "on the CPU. Install tensorflow[and-cuda], or set TF_CPP_MIN_LOG_LEVEL=0 to see the "
+            "cause."
+        )
 
 
 def start_tensorflow() -> None:

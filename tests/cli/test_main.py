@@ -45,3 +45,13 @@ def test_running_out_of_memory_names_what_to_lower(cli, monkeypatch, library):
     result = cli("presets")
     assert result.exit_code == 2
     assert "training.accumulation" in result.stderr
+
+
+@pytest.mark.parametrize(("visible", "warns"), [("0", True), ("-1", False)])
+def test_a_job_names_its_devices_and_a_gpu_that_did_not_load(cli, monkeypatch, visible, warns):
+    monkeypatch.setattr("tensorflow.config.list_physical_devices", lambda kind: [])
+    monkeypatch.setattr("shutil.which", lambda name: f"/usr/bin/{name}")
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible)
+    messages = cli("evaluate", "no-such-run").stderr
+    assert "Devices: CPU." in messages
+    assert ("could not load a GPU" in messages) == warns
