@@ -46,12 +46,14 @@ def check(
 ) -> None:
     """Find missing clips, leaks, duplicates, empty rows, foreign lines and unequal pairs."""
     from msvdtr_tf.corpus import check_corpus, describe
+    from msvdtr_tf.corpus.splits import draw_validation, source_language
     from msvdtr_tf.storage.features import open_features
 
     if videos and features:
         raise click.UsageError("Give --videos or --features, not both.")
-    corpus = _read(path, read_options)
-    problems = check_corpus(corpus, videos, open_features(features).ids if features else None)
+    corpus = draw_validation(_read(path, read_options), read_options)  # as fit does
+    ids = open_features(features).ids if features else None
+    problems = check_corpus(corpus, videos, ids, source=source_language(corpus, read_options))
     statistics = describe(corpus)
     shown = {kind: problem.findings[: show or None] for kind, problem in problems.items()}
     if as_json:

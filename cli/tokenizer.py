@@ -199,9 +199,10 @@ def _load(path: Path) -> "Tokenizer":
 def _read_column(
     data: Path, split: str, asked: str | None, default: str, options: "ReadOptions"
 ) -> tuple[str, list[str]]:
-    from msvdtr_tf.corpus import read_corpus
+    from msvdtr_tf.corpus.reading.reader import read_and_split
+    from msvdtr_tf.corpus.splits import draw_splits
 
-    corpus = read_corpus(data, options)
+    corpus = read_and_split(data, options, draw_splits)  # as fit does
     known = corpus.languages
     language = asked or options.target or (known[0] if len(known) == 1 else default)
     if language not in known:

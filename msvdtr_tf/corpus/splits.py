@@ -10,8 +10,10 @@ import regex
 
 from msvdtr_tf.corpus import msvd
 from msvdtr_tf.corpus.filenames import without_media_ending
+from msvdtr_tf.corpus.languages import DEFAULT_SOURCE, DEFAULT_TARGET
 from msvdtr_tf.corpus.model import SPLITS, Corpus, Row
 from msvdtr_tf.corpus.options import ReadOptions
+from msvdtr_tf.language.codes import canonical
 
 logger = logging.getLogger(__name__)
 
@@ -48,7 +50,7 @@ def split_unsplit(corpus: Corpus, options: ReadOptions, legacy: bool = False) ->
     if all(clips) and (standard := msvd.standard_split(set(clips), corpus.aliases)):
         logger.info("The ids are MSVD's, so its standard split is used.")
         return with_splits(corpus, zip(rows, map(standard.__getitem__, clips), strict=True))
-    unit, keys = _legacy_groups(rows, corpus, True)
+    unit, keys = _legacy_groups(rows, corpus, True) if legacy else _groups(rows, corpus, options)
     order = _shuffled(keys, options.split_seed)
     held = min(max(1, round(len(order) * options.held_out)), (len(order) - 1) // 2)
     places = dict.fromkeys(order[:held], "test") | dict.fromkeys(order[held : 2 * held], "val")
@@ -65,7 +67,7 @@ def draw_validation(corpus: Corpus, options: ReadOptions, legacy: bool = False) 
     rows = corpus.splits.get("train")
     if not rows or "val" in corpus.splits or not options.held_out:
         return corpus
-    _, keys = _legacy_groups(rows, corpus, False)
+    _, keys = _legacy_groups(rows, corpus, False) if legacy else _groups(rows, corpus, options)
     order = _shuffled(keys, options.split_seed)
     if len(order) < 2:
         return corpus
@@ -104,6 +106,53 @@ def sentence_key(text: str) -> str:
     Runs store digests of these keys, so the result must never change.
     """
     return _IGNORED_IN_SENTENCES.sub("", text.casefold().replace("ı", "i")) or text
+
+
+def source_language(corpus: Corpus, options: ReadOptions) -> str:
+    """Return the language that a translator would read, or else the only one."""
+    for name in (options.source, canonical(options.source or "")):
+        if name in corpus.languages:
+            return name
+    target = canonical(options.target or DEFAULT_TARGET)
+    ranks = {name: (name == target, name != DEFAULT_SOURCE, name) for name in corpus.languages}
+    return min(ranks, key=ranks.__getitem__, default=DEFAULT_SOURCE)
+
+
+def _groups(rows: Sequence[Row], corpus: Corpus, options: ReadOptions) -> tuple[str, list[str]]:
+    """Return what the rows are grouped by, and each row's group. A group stays in one split."""
+    source = source_language(corpus, options)
+    clips = [without_media_ending(row.clip or "") for row in rows]
+    if corpus.spans:
+        videos = [corpus.spans[clip].video if clip in corpus.spans else clip for clip in clips]
+        if len(set(videos)) >= _ENOUGH_GROUPS:  # spans of one video look alike
+            return "video", _or_sentences(videos, rows, source)
+    elif len(corpus.languages) > 1 and (sentences := _sentences_of_ids(rows, source)):
+        return "source sentence", _or_sentences([sentences.get(c, c) for c in clips], rows, source)
+    return "clip" if any(clips) else "source sentence", _or_sentences(clips, rows, source)
+
+
+def _sentences_of_ids(rows: Sequence[Row], source: str) -> dict[str, str]:
+    """Return the source sentence of each id, if the ids seem only to number sentence pairs.
+
+    They do if most have one source sentence, and none is the name of a video or an image.
+    """
+    by_id = defaultdict(set)
+    for row in rows:
+        if row.clip and row.clip != without_media_ending(row.clip):
+            return {}
+        if row.clip and source in row.texts:
+            by_id[row.clip].add(row.texts[source])
+    single = {clip: sentence_key(min(texts)) for clip, texts in by_id.items() if len(texts) == 1}
+    is_numbering = 2 * len(single) > len(by_id) and len(set(single.values())) >= _ENOUGH_GROUPS
+    return single if is_numbering else {}
+
+
+def _or_sentences(keys: Sequence[str], rows: Sequence[Row], source: str) -> list[str]:
+    """Give each row that has no key its source sentence as one."""
+    return [
+        key or sentence_key(row.texts.get(source) or row.texts[min(row.texts)])
+        for key, row in zip(keys, rows, strict=True)
+    ]
 
 
 def _legacy_groups(rows: Sequence[Row], corpus: Corpus, by_video: bool) -> tuple[str, list[str]]:

@@ -95,7 +95,7 @@ def new_job(preset: str | None, own: Settings, sources: Sources, init_from: Path
         "sources": sources.to_dict(),
         "features": features,
         "fingerprints": {"train": train.fingerprint(), "val": val.fingerprint()},
-        "splits": {"rule": 1, "checksum": splits_checksum(splits)},
+        "splits": {"rule": 1 if sources.legacy_splits else 2, "checksum": splits_checksum(splits)},
     }
     return Job(config, train, val, build_tokenizers(config, train, parent), manifest, splits)
 

@@ -10,7 +10,8 @@ from msvdtr_tf.corpus.clips import find_clips, match_ids, media_files
 from msvdtr_tf.corpus.identifying import can_identify, foreign_language
 from msvdtr_tf.corpus.lengths import VERY_UNEQUAL, LengthRatio
 from msvdtr_tf.corpus.model import Corpus, Row
-from msvdtr_tf.corpus.splits import leaked_clips
+from msvdtr_tf.corpus.options import ReadOptions
+from msvdtr_tf.corpus.splits import leaked_clips, sentence_key, source_language
 from msvdtr_tf.language import normalize
 from msvdtr_tf.progress import progress_bar
 
@@ -24,11 +25,16 @@ class Problem:
 
 
 def check_corpus(
-    corpus: Corpus, videos: Path | None = None, feature_ids: Iterable[str] | None = None
+    corpus: Corpus,
+    videos: Path | None = None,
+    feature_ids: Iterable[str] | None = None,
+    *,
+    source: str | None = None,
 ) -> dict[str, Problem]:
     """Return each kind of problem that was looked for, found or not.
 
     Clips and captions are compared only if a folder of `videos`, or `feature_ids`, is given.
+    `source` is the language whose sentences must each stay in one split: English by default.
     """
     found: dict[str, Iterable[str]] = {}
     if videos is not None:
@@ -51,7 +57,7 @@ def check_corpus(
         language: {text: normalize(text, "caption", language) for text in _texts(corpus, language)}
         for language in corpus.languages
     }
-    found["leaked_pairs"] = _leaked_pairs(corpus, plain)
+    found["leaked_pairs"] = _leaked_pairs(corpus, source_language(corpus, ReadOptions(source)))
     found["duplicates"] = _duplicates(corpus, plain)
     found["empty_rows"] = _empty(corpus, plain)
     found["wrong_language"] = _wrong_language(corpus)
@@ -78,13 +84,14 @@ def _shown(row: Row) -> str:
     return " | ".join(text if len(text) <= 80 else text[:79] + "…" for text in row.texts.values())
 
 
-def _leaked_pairs(corpus: Corpus, plain: Plain) -> Iterator[str]:
-    """Two clips may fairly share a caption, but a translator must not be tested on its lessons."""
-    first: dict[tuple[str, ...], tuple[str, Row]] = {}
+def _leaked_pairs(corpus: Corpus, source: str) -> Iterator[str]:
+    """Find source sentences in two splits. Clips may share a caption that has no translation."""
+    first: dict[str, tuple[str, Row]] = {}
     for split, rows in corpus.splits.items():
         for row in rows:
             if len(row.texts) > 1 or row.clip is None:
-                other, earlier = first.setdefault(_words(row, plain), (split, row))
+                key = sentence_key(row.texts.get(source) or row.texts[min(row.texts)])
+                other, earlier = first.setdefault(key, (split, row))
                 if other != split:
                     yield f"{row.place} ({split}) is also {earlier.place} ({other}): {_shown(row)}"
 
