@@ -4,9 +4,10 @@ import codecs
 import gzip
 import io
 import logging
-import re
 import zlib
+from collections.abc import Iterator
 from pathlib import Path
+from typing import IO
 
 from bs4.dammit import UnicodeDammit
 
@@ -17,8 +18,7 @@ logger = logging.getLogger(__name__)
 
 MEGABYTE = 2**20
 _TURKISH = "windows-1254"
-# Read as Windows-1254, these would be mojibake: ç, ğ, ı, ö, ş, ü and their capitals in UTF-8.
-_UTF8_LETTER = re.compile(b"|".join(letter.encode() for letter in "çÇğĞıİöÖşŞüÜ"))
+_LONGEST_STREAMED_LINE = 16 * MEGABYTE
 
 
 def read_lines(path: Path, encoding: str | None = None) -> list[str]:
@@ -68,36 +68,53 @@ def too_large(name: str, max_mb: int | None) -> UserError:
 
 
 def decode_text(content: bytes, name: str, encoding: str | None) -> str:
+    """Decode in the named encoding, or else let `UnicodeDammit` choose Unicode or Windows-1254."""
     if encoding is not None:
-        return _decode_as(content, name, encoding)
+        try:
+            return content.decode(encoding).removeprefix("\ufeff")
+        except (LookupError, UnicodeDecodeError) as error:
+            line = content.count(b"\n", 0, getattr(error, "start", 0)) + 1
+            raise _undecodable(f"{name}:{line}", encoding, error) from error
     if content in (b"", codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):
         return ""  # the library takes an empty text for a failure
-    if b"\0" in content and not content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        line = content.count(b"\n", 0, content.index(b"\0")) + 1
-        raise UserError(
-            f"{name}:{line} holds a zero byte, so it is not text. If it is UTF-16 without a byte "
-            "order mark, save it as UTF-8 or pass --encoding utf-16-le."
-        )
     decoded = UnicodeDammit(content, user_encodings=["utf-8", _TURKISH])
     text, found = decoded.unicode_markup or "", decoded.original_encoding or "utf-8"
-    if found == _TURKISH and not _UTF8_LETTER.search(content):
-        logger.info("%s is not UTF-8, so it was read as Windows-1254 (Turkish).", name)
-    elif not found.startswith("utf") or decoded.contains_replacement_characters:
-        return _decode_as(content, name, "utf-8")  # raises, naming the damaged line
+    is_known = found == _TURKISH or found.startswith("utf")
+    if not is_known or decoded.contains_replacement_characters or "\0" in text:
+        raise UserError(
+            f"{name} is not text in UTF-8, UTF-16 with a byte order mark, or Windows-1254. Save it "
+            "as UTF-8, or name its encoding, as in --encoding utf-16-le."
+        )
+    if found == _TURKISH:
+        sample = next((line for line in split_lines(text) if not line.isascii()), "")
+        logger.warning(
+            "%s is not UTF-8, so it was read as Windows-1254 (Turkish). Check its letters: %.80s",
+            name,
+            sample,
+        )
     return text
 
 
-def _decode_as(content: bytes, name: str, encoding: str) -> str:
+def stream_lines(stream: IO[bytes], name: str, encoding: str | None = None) -> Iterator[str]:
+    """Yield the lines of text that is too large to hold. It is UTF-8 unless `encoding` is given."""
+    number = 0
     try:
-        return content.decode(encoding).removeprefix("\ufeff")
-    except LookupError as error:
-        raise UserError(f"There is no encoding called {encoding}. Try utf-8 or cp1254.") from error
-    except UnicodeDecodeError as error:
-        line = content.count(b"\n", 0, error.start) + 1
-        raise UserError(
-            f"{name}:{line} is not valid {encoding}. Save the whole file as UTF-8, or name its "
-            "encoding with --encoding."
-        ) from error
+        text = io.TextIOWrapper(stream, encoding or "utf-8-sig")
+        while line := text.readline(_LONGEST_STREAMED_LINE):
+            number += 1
+            yield line.removesuffix("\n")
+    except (LookupError, UnicodeError) as error:
+        place = f"{name}, soon after line {number:,},"
+        raise _undecodable(place, encoding or "utf-8", error) from error
+
+
+def _undecodable(place: str, encoding: str, error: Exception) -> UserError:
+    if isinstance(error, LookupError):
+        return UserError(f"There is no encoding called {encoding}. Try utf-8 or cp1254.")
+    return UserError(
+        f"{place} is not valid {encoding}. Save the whole file as UTF-8, or name its encoding with "
+        "--encoding."
+    )
 
 
 def split_lines(text: str) -> list[str]:

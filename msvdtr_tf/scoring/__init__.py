@@ -1,7 +1,7 @@
 """Caption and translation metrics, their signatures, and tests of significance."""
 
 from msvdtr_tf.scoring.comparison import Comparison, Estimate, compare
-from msvdtr_tf.scoring.files import Inputs, read_inputs
+from msvdtr_tf.scoring.inputs import Inputs, read_inputs
 from msvdtr_tf.scoring.metrics import METRICS, check_metrics
 from msvdtr_tf.scoring.scores import Scores, score
 

@@ -1,7 +1,6 @@
 """Streams the text of an outside corpus, however large."""
 
 import bz2
-import codecs
 import gzip
 import io
 import logging
@@ -13,7 +12,7 @@ from itertools import chain, dropwhile, islice
 from pathlib import Path
 from typing import IO, Any
 
-from msvdtr_tf.corpus import decode_lines
+from msvdtr_tf.corpus.lines import decode_lines, stream_lines
 from msvdtr_tf.errors import UserError
 from msvdtr_tf.text.wikipedia import dump_paragraphs, json_paragraphs, tagged_paragraphs
 
@@ -21,7 +20,6 @@ logger = logging.getLogger(__name__)
 
 # A file up to this size is read whole, so that its encoding can be found. A larger one is streamed.
 SMALL_FILE_BYTES = 16 * 2**20
-MAX_LINE_CHARACTERS = 16 * 2**20
 
 _OPENERS: dict[str, Callable[..., Any]] = {".bz2": bz2.open, ".gz": gzip.open, ".xz": lzma.open}
 _LITTER = {"thumbs.db", "desktop.ini", "__macosx"}
@@ -71,7 +69,7 @@ def _read(stream: IO[bytes], name: str, encoding: str | None) -> Iterator[str]:
     if len(head) <= SMALL_FILE_BYTES:
         lines = iter(decode_lines(head, name, encoding))
     else:
-        lines = _stream_lines(whole, name, encoding or "utf-8-sig")
+        lines = stream_lines(whole, name, encoding)
 
     first = list(islice(dropwhile(lambda line: not line.strip(), lines), 1))
     lines = chain(first, lines)
@@ -82,23 +80,6 @@ def _read(stream: IO[bytes], name: str, encoding: str | None) -> Iterator[str]:
     if _TABLES.intersection(Path(name.lower()).suffixes):
         logger.warning(f"{name} is read as plain text, ids and all. For one column, use --data.")
     return lines
-
-
-def _stream_lines(stream: IO[bytes], name: str, encoding: str) -> Iterator[str]:
-    try:
-        codecs.lookup(encoding)
-    except LookupError as error:
-        raise UserError(f"There is no encoding called {encoding}. Try utf-8 or cp1254.") from error
-    text, number = io.TextIOWrapper(stream, encoding), 0
-    try:
-        while line := text.readline(MAX_LINE_CHARACTERS):
-            number += 1
-            yield line.removesuffix("\n")
-    except UnicodeError as error:
-        raise UserError(
-            f"{name} is not valid {encoding.removesuffix('-sig')}, soon after line {number:,}. "
-            "Save it as UTF-8, or name its encoding with --encoding."
-        ) from error
 
 
 class _Rejoined(io.RawIOBase):

@@ -1,11 +1,12 @@
 """How finely a tokenizer splits, how much it does not know, and whether it finds stems."""
 
-import csv
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from msvdtr_tf.corpus import read_lines
+from msvdtr_tf.corpus.reading.cells import clean
+from msvdtr_tf.corpus.reading.delimited import read_records
 from msvdtr_tf.errors import UserError
 from msvdtr_tf.language import normalize
 from msvdtr_tf.text.segmenter import split_words
@@ -57,19 +58,12 @@ def stem_statistics(tokenizer: Tokenizer, stems: Sequence[tuple[str, str]]) -> d
 
 def read_stems(path: Path, encoding: str | None = None) -> list[tuple[str, str]]:
     """Read `(word, stem)` pairs from columns so named, from MorphScore's, or from the first two."""
-    lines = read_lines(path, encoding)
-    delimiter = max("\t,;", key=lambda sign: sum(sign in line for line in lines))
-    try:
-        cells = csv.reader(lines, delimiter=delimiter)
-        rows = [[normalize(cell, "cased", "") for cell in row] for row in cells]
-    except csv.Error as error:
-        raise UserError(f"{path} is not a table of words and stems: {error}.") from error
+    records = read_records(read_lines(path, encoding), str(path))
+    rows = [[clean(cell) for cell in cells] for _, cells in records]
     start, word_column, stem_column = _find_header(rows)
 
     stems = []
-    for number, row in enumerate(rows[start:], start + 1):
-        if not any(row):
-            continue
+    for (number, _), row in zip(records[start:], rows[start:], strict=True):
         word, stem = ("".join(row[column : column + 1]) for column in (word_column, stem_column))
         if not stem or not word.startswith(stem):
             raise UserError(

@@ -40,6 +40,7 @@ def test_empty_text(content, lines):
 def test_windows_1254_gets_a_note(caplog):
     decode_lines(TEXT.encode("cp1254"), "old.txt")
     assert "old.txt is not UTF-8" in caplog.text
+    assert "Check its letters: ışık açık" in caplog.text
 
 
 def test_a_named_encoding_wins():
@@ -49,7 +50,8 @@ def test_a_named_encoding_wins():
 @pytest.mark.parametrize(
     ("content", "encoding", "message"),
     [
-        ("ışık\n".encode() + "ışık\n".encode("cp1254"), None, "x:2 is not valid utf-8"),
+        ("ışık\n".encode() + "ışık\n".encode("cp1254"), "utf-8", "x:2 is not valid utf-8"),
+        ("Şişe\n".encode() + "ışık\n".encode("cp1254"), None, "x is not text in UTF-8"),
         (TEXT.encode("utf-16-le"), None, "--encoding utf-16-le"),
         (gzip.compress(b"abc" * 99, mtime=0)[:-9], None, "damaged gzip"),
         (b"a", "klingon", "no encoding called klingon"),

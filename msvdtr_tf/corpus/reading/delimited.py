@@ -48,6 +48,15 @@ def read_delimited(
     return Table(name, f"{called}-separated", records, joiner=sign + " " * padded)
 
 
+def read_records(lines: list[str], name: str) -> list[Record]:
+    """Read a table of single words or names, at whichever of tab, comma and semicolon fits best."""
+    sign = max("\t,;", key=lambda sign: sum(sign in line for line in lines))
+    records = (
+        _tab_records(lines, name) if sign == "\t" else _quoted_records(lines, name, sign, True)
+    )
+    return [(number, cells) for number, cells in records if filled(cells)]
+
+
 def _sign_called(name: str) -> str:
     sign = "\t" if name == "\\t" else _SIGNS.get(name.lower(), name)
     if len(sign) > 1 or sign in ('"', "\n", "\r"):

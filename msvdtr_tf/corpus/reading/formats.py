@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import islice
 
 from msvdtr_tf.corpus.filenames import SUBTITLE_ENDINGS
 from msvdtr_tf.corpus.lines import decode_text, gunzip, split_lines
@@ -21,15 +22,25 @@ def read_tables(file: DataFile, options: ReadOptions, asked: Sequence[str] = ())
     content = gunzip(file.read(), file.name, options.max_unpacked_mb)
     if is_workbook(content, file.name):
         return read_workbook(content, file.name, options.max_unpacked_mb)
-    text = decode_text(content, file.name, options.encoding)
-    lines = split_lines(text)
+    lines = split_lines(decode_text(content, file.name, options.encoding))
+    return [read_text_table(lines, file, options, asked)]
+
+
+def read_text_table(
+    lines: list[str], file: DataFile, options: ReadOptions, asked: Sequence[str] = ()
+) -> Table:
+    """Read the lines of a text file as subtitles, JSON, delimited cells or plain sentences."""
     if file.ending in SUBTITLE_ENDINGS:
         video, language = video_and_language(file.path, asked)
         header = ["video", "start", "end", language or "text"]
-        return [Table(file.name, SUBTITLES, read_cues(lines, file.name, video), header)]
-    is_json = file.ending in (".json", ".jsonl", ".ndjson") or (
-        not file.hints.is_sentences and _OPENS_JSON.match(text)
+        return Table(file.name, SUBTITLES, read_cues(lines, file.name, video), header)
+    if is_json(lines, file) and options.delimiter is None:
+        return read_json(lines, file.name, options.max_json_depth)
+    return read_delimited(lines, file, options, asked)
+
+
+def is_json(lines: list[str], file: DataFile) -> bool:
+    opening = "".join(islice(filter(str.strip, lines), 3))
+    return file.ending in (".json", ".jsonl", ".ndjson") or (
+        not file.hints.is_sentences and bool(_OPENS_JSON.match(opening))
     )
-    if is_json and options.delimiter is None:
-        return [read_json(lines, file.name, options.max_json_depth)]
-    return [read_delimited(lines, file, options, asked)]

@@ -1,12 +1,13 @@
 """Files that give each clip a second name, such as MSVD's youtube_mapping.txt."""
 
 import logging
-import re
 from pathlib import Path
 
 from msvdtr_tf.corpus.filenames import is_litter, without_media_ending
 from msvdtr_tf.corpus.lines import read_lines
+from msvdtr_tf.corpus.reading.delimited import read_records
 from msvdtr_tf.corpus.reading.hints import split_named, words_of
+from msvdtr_tf.corpus.reading.table import filled
 from msvdtr_tf.errors import UserError
 
 logger = logging.getLogger(__name__)
@@ -28,11 +29,8 @@ def find_id_map(folder: Path) -> dict[str, str]:
 def parse_id_map(lines: list[str], name: str) -> dict[str, str]:
     """Return each name's partner, both ways, from lines that hold two names."""
     aliases: dict[str, str] = {}
-    for number, line in enumerate(lines, 1):
-        if not line.strip():
-            continue
-        cells = re.split("\t" if "\t" in line else "[,;]", line.strip())
-        names = [cell.strip(' "') for cell in cells] if len(cells) > 1 else line.split()
+    for number, cells in read_records(lines, name):
+        names = filled([cell.strip(' "') for cell in cells]) if cells[1:] else cells[0].split()
         if len(names) != 2:
             raise UserError(
                 f"{name}:{number} does not hold two names, as each line of an id mapping must. "

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import Counter
 from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any
@@ -15,15 +16,15 @@ from msvdtr_tf.errors import UserError
 
 Fields = dict[str, Any]
 
-# Numbers stay as they were written: an id may be 1.10, or too long for an int.
-_DECODER = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=lambda _: None)
+COCO = "COCO JSON"
 _VATEX_TRANSLATED = 5  # a video's last five captions in each language translate each other
 _MOST_FIELDS = 200
 _NOT_SPACE = re.compile(r"\S")
 
 
 def read_json(lines: list[str], name: str, max_depth: int) -> Table:
-    values = _parse(lines, name, max_depth)
+    repeated: list[str] = []
+    values = _parse(lines, name, max_depth, repeated)
     aliases: dict[str, str] = {}
     try:
         if len(values) == 1:
@@ -41,11 +42,23 @@ def read_json(lines: list[str], name: str, max_depth: int) -> Table:
     if len(header) > _MOST_FIELDS:
         raise UserError(f"{name} has {len(header):,} different fields. Give its records the same.")
     records: list[Record] = [(n, [row.get(key, "") for key in header]) for n, row in flat]
-    return Table(name, layout, records, header=header, aliases=aliases)
+    return Table(name, layout, records, header=header, aliases=aliases, repeated_keys=repeated)
 
 
-def _parse(lines: list[str], name: str, max_depth: int) -> list[tuple[int, Any]]:
-    """Return the file's values, one after another, each with its first line."""
+def _parse(
+    lines: list[str], name: str, max_depth: int, repeated: list[str]
+) -> list[tuple[int, Any]]:
+    """Return the file's values, each with its first line, and note the `repeated` keys."""
+
+    def as_object(pairs: list[tuple[str, Any]]) -> Fields:
+        if len(members := dict(pairs)) < len(pairs):
+            repeated.extend(key for key, n in Counter(key for key, _ in pairs).items() if n > 1)
+        return members
+
+    # Numbers stay as they were written: an id may be 1.10, or too long for an int.
+    decoder = json.JSONDecoder(
+        object_pairs_hook=as_object, parse_int=str, parse_float=str, parse_constant=lambda _: None
+    )
     text = "\n".join(lines)
     too_deep = UserError(f"{name} nests more than {max_depth} deep. Raise --max-json-depth.")
     values, line, counted, end = [], 1, 0, 0
@@ -53,7 +66,7 @@ def _parse(lines: list[str], name: str, max_depth: int) -> list[tuple[int, Any]]
         start = found.start()
         line, counted = line + text.count("\n", counted, start), start
         try:
-            value, end = _DECODER.raw_decode(text, start)
+            value, end = decoder.raw_decode(text, start)
         except json.JSONDecodeError as error:
             raise UserError(
                 f"{name}:{error.lineno} is not valid JSON at column {error.colno}: {error.msg}."
@@ -73,7 +86,7 @@ def _layout(document: Any, aliases: dict[str, str]) -> tuple[str, list[Any]]:
     if isinstance(document, list):
         return "JSON records", document
     if "annotations" in document and "image_id" in next(iter(document["annotations"]), ()):
-        return "COCO JSON", list(_coco(document, aliases))
+        return COCO, list(_coco(document, aliases))
     if "videos" in document and "sentences" in document:
         # Its start and end times refer to YouTube's videos; the clips come already cut.
         splits = {video["video_id"]: video.get("split") for video in document["videos"]}
@@ -96,6 +109,8 @@ def _layout(document: Any, aliases: dict[str, str]) -> tuple[str, list[Any]]:
         return "JSON records", [{**item, "split": key} for key in lists for item in lists[key]]
     if len(lists) == 1 and not any(map(is_id, lists)):
         return "JSON records", next(iter(lists.values()))
+    if captions := lists.get("annotations") or lists.get("sentences"):
+        return "JSON records", captions
     if any(role_named(key, ()) for key in document) and not any(map(is_id, document)):
         return "JSON Lines", [document]
     return "JSON keyed by clip", [
@@ -114,7 +129,7 @@ def _coco(document: Fields, aliases: dict[str, str]) -> Iterator[Fields]:
         if clip != number and clip.rpartition("_")[2].lstrip("0") == number:  # as COCO names them
             aliases[clip] = number
         texts = {key: value for key, value in annotation.items() if not key.endswith("id")}
-        yield {"image": clip, "split": image.get("split"), **texts}
+        yield {"image": clip, "id": number, "split": image.get("split"), **texts}
 
 
 def _flatten(item: Fields | str) -> Iterator[dict[str, str]]:

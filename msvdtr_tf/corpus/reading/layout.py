@@ -60,7 +60,7 @@ class LayoutFinder:
 
     def find(self, table: Table, hints: Hints, ending: str) -> Layout:
         header, records = self._take_header(table, ending)
-        width = len(header) if header is not None else _usual_width(records)
+        width = len(header) if header is not None else usual_width(records)
         columns = column_roles.sample_columns(records, width)
         is_id_list = header is None and width == 1 and share(is_id, columns[0]) >= 0.95
         if (is_id_list and not hints.is_sentences) or (width == 1 and ending in (".id", ".ids")):
@@ -89,14 +89,14 @@ class LayoutFinder:
         index = find_header(records, self.asked) if may_have else None
         if index is None and self.options.header:
             index = next((i for i, (_, cells) in enumerate(records) if filled(cells)), 0)
-        start = _count_titles(records) if index is None else index
+        start = count_titles(records) if index is None else index
         if titles := [cells for _, cells in records[:start] if filled(cells)]:
             logger.info("%s: skipped %d title lines at the top.", table.name, len(titles))
         if index is None:
             return None, records[start:]
         header, below = records[index][1], records[index + 1 :]
         # A delimiter at the end of the header makes a column only if something stands in it.
-        return header[: max(_width(header), _usual_width(below))], below
+        return header[: max(_width(header), usual_width(below))], below
 
     def _name_languages(
         self, roles: list[str], columns: list[list[str]], hints: Hints, name: str
@@ -137,7 +137,7 @@ def _width(cells: list[str]) -> int:
     return max((index + 1 for index, cell in enumerate(cells) if cell.strip()), default=0)
 
 
-def _usual_width(records: list[Record]) -> int:
+def usual_width(records: list[Record]) -> int:
     """The commonest width, where a blank cell at the end counts if its column is ever filled."""
     rows = [cells for _, cells in records[:: len(records) // 2000 + 1] if filled(cells)]
     widest = max(map(_width, rows), default=1)
@@ -145,7 +145,7 @@ def _usual_width(records: list[Record]) -> int:
     return max(counts, key=lambda width: (counts[width], width), default=1)
 
 
-def _count_titles(records: list[Record]) -> int:
+def count_titles(records: list[Record]) -> int:
     """Count the comments and lone cells above a table that has no header."""
     for index, (_, cells) in enumerate(records[:20]):
         if len(filled(cells)) > 1 and cells[0].strip() != "#":

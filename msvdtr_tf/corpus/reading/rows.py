@@ -15,7 +15,7 @@ from msvdtr_tf.errors import UserError
 from msvdtr_tf.language.codes import fold, language_code
 
 BLANK_ROW, BLANK_TEXT = "blank row", "blank text"
-_CAPTION_NUMBER = re.compile(r"(?<=\.(?:jpg|png|avi|mp4))#\d+$")  # Flickr8k's x.jpg#0
+CAPTION_NUMBER = re.compile(r"(?<=\.(?:jpg|png|avi|mp4))#\d+$")  # Flickr8k's x.jpg#0
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -43,14 +43,14 @@ class RowMaker:
         by_split: dict[str | None, list[Row]] = defaultdict(list)
         for line, cells in layout.records:
             if len(cells) != len(roles):
-                cells = _fit(cells, layout, line, single_text=len(texts) == 1)
+                cells = fit_to_columns(cells, layout, line, single_text=len(texts) == 1)
             if len(roles) > 1 and not "".join(cells).strip():
                 self.drop(BLANK_ROW, f"{name}:{line}")
                 continue
             if cells == layout.header and layout.table.header is None:
                 self.drop("header repeated", f"{name}:{line}")
                 continue
-            clip = self._clip(cells, at, name, line) if ID in at else None
+            clip = self.clip(cells, at, name, line) if ID in at else None
             if clip == "":
                 continue
             if LANGUAGE in at:
@@ -77,11 +77,11 @@ class RowMaker:
             raise UserError(f"{name}:{line} holds half of an escaped emoji. Mend or remove it.")
         return clean(cell)
 
-    def _clip(self, cells: list[str], at: dict[str, int], name: str, line: int) -> str:
+    def clip(self, cells: list[str], at: dict[str, int], name: str, line: int) -> str:
         """Return the row's clip, or "" after counting the row as dropped."""
         cell = cells[at[ID]]
         if cell not in self._ids:
-            self._ids[cell] = _CAPTION_NUMBER.sub("", self._text(cell, name, line))
+            self._ids[cell] = CAPTION_NUMBER.sub("", self._text(cell, name, line))
         clip = self._ids[cell]
         if not clip or clip in ("#NAME?", "#AD?"):
             self.drop("id lost by a spreadsheet" if clip else "blank id", f"{name}:{line}")
@@ -98,7 +98,8 @@ class RowMaker:
         return self.spans.setdefault(span.id, span).id
 
 
-def _fit(cells: list[str], layout: Layout, line: int, single_text: bool) -> list[str]:
+def fit_to_columns(cells: list[str], layout: Layout, line: int, single_text: bool) -> list[str]:
+    """Pad a short record, and join a last caption that was cut at its delimiter."""
     width, joiner = len(layout.roles), layout.table.joiner
     extra = filled(cells[width:])
     if not extra:

@@ -12,7 +12,8 @@ class Table:
     """Cells as text, each record with its line number.
 
     `header` is set by formats that always name their fields. `joiner` is the text between two
-    cells, where a caption may have been cut at one.
+    cells, where a caption may have been cut at one. `repeated_keys` are those that a JSON object
+    holds twice; only their last value is in the records.
     """
 
     name: str
@@ -22,6 +23,7 @@ class Table:
     joiner: str | None = None
     sheet: str = ""
     aliases: dict[str, str] = field(default_factory=dict)
+    repeated_keys: list[str] = field(default_factory=list)
 
 
 def filled(cells: list[str]) -> list[str]:

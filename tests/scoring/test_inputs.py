@@ -44,6 +44,13 @@ def read(tmp_path):
         (json.dumps([{**record, "image_id": record["image_id"] * 1.0} for record in RECORDS]), ""),
         ("\n".join(map(json.dumps, RECORDS)), ".jsonl"),
         (json.dumps(REFERENCES), ".json"),
+        (json.dumps({"annotations": RECORDS, "images": [{"id": 7, "file_name": "8.jpg"}]}), ""),
+        ("klip|Türkçe açıklama\n" + REFERENCES_TSV.replace("\t", "|"), ".txt"),
+        (REFERENCES_TSV.replace("\t", " "), ".txt"),
+        (REFERENCES_TSV.replace("\t", ","), ".csv"),
+        (REFERENCES_TSV.replace("\t", ".png#1\t"), ".token"),
+        ("id\tref1\tref2\n7\tadam koşuyor\tbir adam, koşar\n8\tnull\t\n", ".tsv"),
+        ("adam koşuyor\t7\nnull\t8\nbir adam, koşar\t7\n", ".tsv"),
         (json.dumps([{"caption": texts, "id": id} for id, texts in REFERENCES.items()]), ".json"),
     ],
 )
@@ -60,6 +67,8 @@ def test_keyed_files_of_any_layout_give_the_same_captions(read, references, endi
         ('a\t"açık tırnak\nb\tx"\n', {"a": '"açık tırnak', "b": 'x"'}),
         ('a\t"adam\r\nkoşuyor"\nb\tx\n', {"a": "adam\nkoşuyor", "b": "x"}),
         ("a\tadam\rkoşuyor\nb\tx\n", {"a": "adam\rkoşuyor", "b": "x"}),
+        ("sent1\tbir kuş\nsent2\tx\n", {"sent1": "bir kuş", "sent2": "x"}),
+        ("id,source,prediction\na,a bird,kuş\nb,a cat,\n", {"a": "kuş", "b": ""}),
         ("v1\tvideo\n007\tx\n", {"v1": "video", "007": "x"}),
         (unicodedata.normalize("NFD", "kuş\tx\n"), {"kuş": "x"}),
         ('[{"image_id": 7, "caption": "x", "score": 0.5}]', {"7": "x"}),
@@ -73,6 +82,8 @@ def test_awkward_outputs_keep_their_rows(read, text, expected):
     "lines",
     [
         ["Evet, geliyorum.", "Hayır, gelmiyorum."],
+        ["3 adam koşuyor", "2 kedi uyuyor", "4 kuş uçuyor"],
+        ["Hangi diller", "English, Turkish", "Sağ ol", "Rica ederim"],
         ["Video, izlendi", "Ben, sen"],
         ["[Müzik] başlar", "", "a\tb", "son"],
     ],
@@ -102,6 +113,62 @@ def test_the_language_comes_from_the_header_or_is_doubted(read, caplog):
     assert read("1\tx\n", "video_id\ten\n1\tcat\n")[1].language == "en"
     assert read("1\tx\n", "1\ta cat\n" * 50)[1].language == "tr"
     assert "scored as Turkish" in caplog.text
+
+
+def test_a_language_column_selects_the_rows(read):
+    table = "id,Dil,caption\na,English,a bird\na,Türkçe,bir kuş\na,tr-TR,kuş\nb,de,ein Vogel\n"
+    assert read("a\tx\n", table)[1].references == {"a": ["bir kuş", "kuş"]}
+    assert read("a\tx\n", table, language="İngilizce")[1].references == {"a": ["a bird"]}
+    assert read(table, "a\tx\n", language="en")[0] == {"a": "a bird"}
+    assert read("a\tx\n", "id,lang,caption\na,en,a bird\n")[1].language == "en"
+    with pytest.raises(UserError, match="no 'fr' rows, only de, en, tr"):
+        read("a\tx\n", table, language="fr")
+
+
+@pytest.mark.parametrize(
+    ("id", "references"),
+    [
+        ("kuş", "kuş.jpg\tbir kuş\n"),
+        ("kuş.jpg#0", "kuş\tbir kuş\n"),
+        ("kuş.mp4", "clips/kuş.avi\tbir kuş\n"),
+        ("kuş_2_9", "video,start,end,tr\nkuş,2,9,bir kuş\n"),
+        ("kuş", "video,start,end,tr\nkuş,2,9,bir kuş\n"),
+    ],
+)
+def test_ids_match_as_in_training(read, id, references):
+    assert read(f"{id}\tx\n", references)[1].references == {id: ["bir kuş"]}
+
+
+def test_ids_that_agree_as_written_stay_apart(read):
+    text = "a.jpg#0\tx\na.jpg#1\ty\n"
+    assert read(text, text)[1].references == {"a.jpg#0": ["x"], "a.jpg#1": ["y"]}
+
+
+def test_namesakes_in_two_folders_are_never_pooled(read):
+    with pytest.raises(UserError, match="001"):
+        read("001\tx\n", "kuş/001.mp4\tbir kuş\nat/001.mp4\tbir at\n")
+
+
+def test_systems_may_spell_their_ids_differently(tmp_path):
+    for name, id in {"a": "v1", "b": "v1.mp4", "ref": "v1.avi"}.items():
+        (tmp_path / name).write_text(f"{id}\t{name}\n")
+    inputs = read_inputs([tmp_path / "a", tmp_path / "b"], [tmp_path / "ref"])
+    assert list(inputs.systems.values()) == [{"v1": "a"}, {"v1": "b"}]
+    assert inputs.references == {"v1": ["ref"]}
+
+
+@pytest.mark.parametrize(
+    ("references", "format"),
+    [
+        ('{"translation": {"en": "The bird flies.", "tr": "Kuş uçuyor."}}\n' * 2, None),
+        ('{"translation": {"en": "The bird flies.", "tr": "Kuş uçuyor."}}\n' * 2, "plain"),
+        ("The bird flies.\tKuş uçuyor.\n" * 2, None),
+        ("source,target\n" + "The bird flies.,Kuş uçuyor.\n" * 2, None),
+    ],
+)
+def test_parallel_text_serves_plain_outputs(read, references, format):
+    outputs, inputs = read("\nKuş.\n", references, format=format)
+    assert (outputs, inputs.references) == (["", "Kuş."], [("Kuş uçuyor.",)] * 2)
 
 
 def test_a_workbook_gives_its_test_sheet_or_else_its_first(read):
@@ -141,15 +208,15 @@ def test_a_subset_drops_references_but_never_outputs(read):
         ("a\nb\nc\n", "a\nb\n", r"3 in \S+hyp, 2 in \S+ref0.txt"),
         ("7\tx\n8\tx\n7\ty\n", REFERENCES_TSV, r"hyp:3 is a second output .*hyp:1"),
         ("7\tx\n8 no tab\n", REFERENCES_TSV, "hyp:2 is not id<TAB>text"),
-        ("7\tx\t0.5\n", REFERENCES_TSV, "hyp:1 has 3 columns"),
+        ("7\tx\n8\tx\n9\tx\ty\n", REFERENCES_TSV, "hyp:3 has 3 columns"),
         ("bir adam\nbir kedi\nbir kuş\n", REFERENCES_TSV, r"ref0.txt has ids, but \S+hyp has none"),
         ("7\tx\n", "id\ten\tde\n7\ta\tb\n", "--lang"),
-        ("7\tx\n", 'id,caption\n7,"open\n7,x\n', "ref0.txt:2 is not valid CSV"),
+        ("7\tx\n", 'id,caption\n7,"open\n7,x\n', "ref0.txt:2 has a quoted cell"),
         ("", REFERENCES_TSV, "hyp is empty"),
         ('[{"image_id": 7,\n"caption": }]', REFERENCES_TSV, "hyp:2 is not valid JSON"),
-        ('[{"image_id": 7, "caption": null}]', REFERENCES_TSV, "record 1 has the caption null"),
-        ('[{"image_id": 7}]', REFERENCES_TSV, "record 1 has an id but no text"),
-        ('[{"caption": "x"}]', REFERENCES_TSV, "record 1 has no id"),
+        ('[{"image_id": 7, "caption": null}]', REFERENCES_TSV, "unclear which column"),
+        ('[{"image_id": 7}]', REFERENCES_TSV, "unclear which column"),
+        ('[{"caption": "x"}]', REFERENCES_TSV, "hyp has none"),
         ('{"7": "x", "7": "y"}', REFERENCES_TSV, "repeats the keys 7"),
     ],
 )
