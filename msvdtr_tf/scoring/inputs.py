@@ -195,8 +195,9 @@ def _open(
     sign = None if is_json(lines, file) else _sign_after_ids(lines, file.ending)
     is_table = bool(sign) or is_json(lines, file)
     options = ReadOptions(delimiter=sign, max_line_length=max(map(len, lines)))
+    top = re.sub(r"^# (?=\w+[;,]\w)", "", lines[0])  # NumPy writes a header as a comment
     try:
-        table = read_text_table(lines, file, options, asked)
+        table = read_text_table([top, *lines[1:]], file, options, asked)
         if table.repeated_keys:
             keys = name_some(table.repeated_keys)
             raise UserError(f"{name} repeats the keys {keys}. Keep one of each.")
@@ -286,7 +287,7 @@ def _count_titles(records: list[Record]) -> int:
 
 def _are_keyed(outputs: Sequence[_File], references: Sequence[_File]) -> bool:
     files = [*outputs, *references]
-    if all(ID in file.roles for file in files):
+    if all(ID in file.roles for file in files) and not _open_with_counts(outputs[0], references[0]):
         if any(file.is_table for file in files):
             return True
         logger.warning("The files are paired by line. If they open with ids, pass --format keyed.")
@@ -298,6 +299,13 @@ def _are_keyed(outputs: Sequence[_File], references: Sequence[_File]) -> bool:
             "pass --format plain to pair whole lines in order."
         )
     return False
+
+
+def _open_with_counts(outputs: _File, references: _File) -> bool:
+    """Whether the numbers that open the outputs are words of theirs, unknown to the references."""
+    starts = {line.split()[0] for line in filled(outputs.lines) if not outputs.is_table}
+    is_numbered = bool(starts) and all(map(str.isdigit, starts))
+    return is_numbered and starts.isdisjoint(re.findall(r"\w+", " ".join(references.lines)))
 
 
 def _has_row_for_line(file: _File) -> bool:

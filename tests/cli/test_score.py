@@ -69,6 +69,16 @@ def test_a_mistake_exits_2_with_its_cause(cli, options, message):
     assert message in result.stderr
 
 
+@pytest.mark.parametrize("command", [["score", "--hyp"], ["compare"]])
+@pytest.mark.parametrize("name", ["ref.tsv", "./hyp.tsv", "here/ref.tsv"])
+def test_item_scores_never_replace_an_input(cli, tmp_path, command, name):
+    (tmp_path / "here").symlink_to(tmp_path)
+    before = (tmp_path / name).read_bytes()
+    result = cli(*command, "hyp.tsv", "--ref", "ref.tsv", "--metrics=bleu", "--per-item", name)
+    assert (result.exit_code, (tmp_path / name).read_bytes()) == (2, before)
+    assert "would replace an input" in result.stderr
+
+
 def test_scoring_imports_no_tensorflow():
     code = (
         "import sys; from msvdtr_cli.main import main;"
