@@ -53,6 +53,28 @@ def atomic_folder(folder: Path, draft: Path | None = None) -> Iterator[Path]:
         shutil.rmtree(draft, ignore_errors=True)
 
 
+@contextmanager
+def atomic_files(folder: Path, draft: Path) -> Iterator[None]:
+    """Make the folder `draft` to be filled with files, and move all of them or none to `folder`.
+
+    The caller holds a lock, and has checked that `folder` has no files of the same names.
+    """
+    moved = []
+    try:
+        shutil.rmtree(draft, ignore_errors=True)
+        draft.mkdir()
+        yield
+        for path in sorted(draft.iterdir()):
+            _flush(path)
+            moved.append(path.replace(folder / path.name))
+    except BaseException:
+        for path in moved:
+            path.unlink()
+        raise
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+
+
 def write_bytes(path: Path, content: bytes) -> None:
     with atomic_path(path) as partial:
         partial.write_bytes(content)

@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Iterable, Sequence
-from contextlib import nullcontext
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
@@ -11,7 +10,7 @@ from msvdtr_tf.config import TextSettings
 from msvdtr_tf.errors import UserError
 from msvdtr_tf.language import normalize
 from msvdtr_tf.progress import progress_bar
-from msvdtr_tf.storage.locks import new_folder
+from msvdtr_tf.storage.locks import fill_folder
 from msvdtr_tf.text.learning import learn_vocabulary
 from msvdtr_tf.text.loading import UNKNOWN_LANGUAGE, load_tokenizer
 from msvdtr_tf.text.sources import stream_text
@@ -52,16 +51,20 @@ def learn_tokenizer(
         at_most: Whether a text too small for the size gives a smaller vocabulary, not an error.
         coverage: The share of the text whose letters get a piece; the rarest letters go first.
         encoding: The files' encoding, if it is not UTF-8.
+
+    Returns:
+        The tokenizer that was saved.
+
+    Raises:
+        UserError: If the folder is in use or cannot be written, or the text does not suit the
+            settings. No part of a tokenizer is then left in the folder.
     """
-    folder = Path(folder)
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-        raise UserError(f"{folder} is in use, and nothing is overwritten. Choose a new folder.")
     if not 0.98 <= coverage <= 1:
         raise UserError(f"The coverage must be from 0.98 to 1, not {coverage}.")
-    text = progress_bar(chain(stream_text(paths, encoding), sentences), "Reading", " lines")
-    tokenizer = _learn(settings, text, at_most, coverage)
-    # A folder that exists may be a mount point or the working directory, and cannot be replaced.
-    with nullcontext(folder) if folder.exists() else new_folder(folder) as draft:
+    # Taken first, so that a second command on this folder is refused before it does any work.
+    with fill_folder(Path(folder)) as draft:
+        text = progress_bar(chain(stream_text(paths, encoding), sentences), "Reading", " lines")
+        tokenizer = _learn(settings, text, at_most, coverage)
         tokenizer.save(draft)
     return tokenizer
 

@@ -8,6 +8,7 @@ from msvdtr_tf.errors import UserError
 from msvdtr_tf.text import learn_tokenizer, learning, load_tokenizer
 from msvdtr_tf.text.tokenizer import segment_all
 from msvdtr_tf.token_ids import UNK
+from tests.full_disk import disk_full_after
 
 SUBWORDS = ["bpe", "spm-unigram", "spm-bpe"]
 TWO = ["Bir adam gitar çalıyor.", "Bir kadın da gitar çalıyor."]
@@ -129,3 +130,33 @@ def test_what_is_held_of_a_large_text_is_bounded(build, monkeypatch, caplog, kin
 def test_max_subwords_is_a_limit_that_a_small_text_need_not_reach(build, kind):
     most = build(TWO, segmentation=kind, max_subwords=4000).vocabulary_size
     assert build(TWO, segmentation=kind, max_subwords=most - 1).vocabulary_size == most - 1
+
+
+@pytest.fixture(params=["absent", "empty"])
+def out(request, tmp_path):
+    if request.param == "empty":
+        (tmp_path / "out").mkdir()
+    return tmp_path / "out"
+
+
+def test_a_second_tokenizer_for_one_folder_is_refused_while_the_first_is_learned(out):
+    settings = TextSettings(language="tr", segmentation="word")
+
+    def sentences():
+        with pytest.raises(UserError, match="Another process is making"):
+            learn_tokenizer([], out, settings, sentences=["başka sözler"])
+        yield from TWO
+
+    first = learn_tokenizer([], out, settings, sentences=sentences())
+    assert load_tokenizer(out).pieces == first.pieces
+    assert list(out.parent.rglob(".*")) == []
+
+
+def test_a_full_disk_leaves_nothing_that_blocks_the_retry(out):
+    settings = TextSettings(language="tr", segmentation="word")
+    before = list(out.parent.rglob("*"))
+    # There is room for the list of pieces, but not for the manifest that follows it.
+    with pytest.raises(UserError, match="File too large"), disk_full_after(150):
+        learn_tokenizer([], out, settings, sentences=TWO)
+    assert list(out.parent.rglob("*")) == before
+    assert learn_tokenizer([], out, settings, sentences=TWO).pieces == load_tokenizer(out).pieces
