@@ -3,17 +3,18 @@
 import logging
 import os
 import unicodedata
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
 from msvdtr_tf.corpus import msvd
+from msvdtr_tf.corpus.clip_paths import Locate, match_paths, parts_of
 from msvdtr_tf.corpus.filenames import (
     OTHER_ENDINGS,
     SUBTITLE_ENDINGS,
     TABLE_ENDINGS,
     is_litter,
-    without_media_ending,
 )
 from msvdtr_tf.corpus.model import Clip, Corpus
 from msvdtr_tf.corpus.reading.id_map import find_id_map
@@ -26,9 +27,18 @@ _NOT_MEDIA = OTHER_ENDINGS | SUBTITLE_ENDINGS | TABLE_ENDINGS | {"", ".gz"}
 
 
 def list_clips(paths: Iterable[Path]) -> list[Clip]:
-    """List videos and images, given as files or as folders. A clip's id is its file's stem.
+    """List videos and images, given as files or as folders.
 
-    A video with an SRT or WebVTT file beside it gives one clip for each of its subtitles.
+    Args:
+        paths: Files, and folders to search with their subfolders.
+
+    Returns:
+        The clips. An id is the file's name without its ending or, where files share that name, its
+        path under the given folder, such as `1998/haber`. A video with an SRT or WebVTT file beside
+        it gives one clip for each of its subtitles.
+
+    Raises:
+        UserError: If a path does not exist, or two files differ only in their endings.
     """
     files = media_files(paths)
     clips = []
@@ -54,28 +64,48 @@ def find_clips(corpus: Corpus, folder: Path) -> dict[str, Clip]:
     files = media_files([folder])
     if not corpus.aliases and msvd.is_numbered(corpus.clip_ids()):
         corpus = replace(corpus, aliases=find_id_map(Path(folder)))
-    clips = {clip: Clip(clip, files[name].path) for clip, name in match_ids(corpus, files).items()}
-    by_key = {_key(name): file for name, file in files.items()}
-    for clip in corpus.clip_ids():
-        span = corpus.spans.get(clip)
-        if span and clip not in clips and (video := by_key.get(_key(span.video))):
-            clips[clip] = Clip(clip, video.path, span.start, span.end)
+
+    def locate(name: str) -> Path:
+        return Path(os.path.abspath(files[name].path))  # noqa: PTH100 (a link keeps its own name)
+
+    whole = match_ids(corpus, files, locate)
+    clips = {clip: Clip(clip, files[name].path) for clip, name in whole.items()}
+    spans = {c: corpus.spans[c] for c in corpus.clip_ids() if c in corpus.spans and c not in clips}
+    videos = match_paths((span.video for span in spans.values()), files, locate)
+    for clip, span in spans.items():
+        if span.video in videos:
+            clips[clip] = Clip(clip, files[videos[span.video]].path, span.start, span.end)
     return clips
 
 
-def match_ids(corpus: Corpus, available: Iterable[str]) -> dict[str, str]:
-    """Map each of the corpus's ids to the one in `available` that means the same clip."""
-    names = set(available)
-    by_key = {_key(name): name for name in sorted(names)}
-    keys = {clip: _key(clip) for clip in corpus.clip_ids()}
-    aliases = corpus.aliases or msvd.numbering(by_key) or msvd.numbering(keys.values())
-    matches = {}
-    for clip, key in keys.items():
-        if clip in names:
-            matches[clip] = clip
-        elif name := by_key.get(key) or by_key.get(_key(aliases.get(key, ""))):
-            matches[clip] = name
-    return matches
+def match_ids(
+    corpus: Corpus, available: Iterable[str], locate: Locate = lambda name: None
+) -> dict[str, str]:
+    """Map each of the corpus's ids to the one in `available` that means the same clip.
+
+    Args:
+        corpus: The corpus whose ids are looked for.
+        available: The ids of the clips or features that there are.
+        locate: Returns the file of an available id, if known, so that folders can be compared.
+
+    Returns:
+        The available id for each of the corpus's ids that has one.
+
+    Raises:
+        UserError: If an id could mean several clips, or ids in different folders the same clip.
+    """
+    names, ids = set(available), corpus.clip_ids()
+    matches = match_paths(ids, names, locate)
+    keys = {clip: parts_of(clip)[0] for clip in ids}
+    aliases = (
+        corpus.aliases
+        or msvd.numbering({parts_of(name)[0] for name in names})
+        or msvd.numbering(keys.values())
+    )
+    others = {c: aliases[key] for c, key in keys.items() if c not in matches and key in aliases}
+    found = match_paths(others.values(), names, locate) if others else {}
+    matches |= {clip: found[other] for clip, other in others.items() if other in found}
+    return {clip: matches[clip] for clip in ids if clip in matches}
 
 
 def keep_clips(corpus: Corpus, ids: Iterable[str]) -> Corpus:
@@ -102,26 +132,43 @@ def keep_clips(corpus: Corpus, ids: Iterable[str]) -> Corpus:
     return replace(corpus, splits=splits, dropped={**corpus.dropped, "clip is missing": count})
 
 
-def _key(clip: str) -> str:
-    """What is left of an id without its folder and ending. macOS decomposes file names."""
-    parts = clip.replace("\\", "/").split("/")
-    name = clip if ".." in parts else parts[-1]
-    return unicodedata.normalize("NFC", without_media_ending(name))
-
-
 def media_files(paths: Iterable[Path]) -> dict[str, Clip]:
-    clips: dict[str, Clip] = {}
+    """Return each whole video and image by the id that `list_clips` describes."""
+    given_folder: dict[Path, Path] = {}
     for path in map(Path, paths):
         if not path.exists():
             raise UserError(f"There is no file or folder {path}.")
-        for file in _media_under(path) if path.is_dir() else [path]:
-            clip = Clip(unicodedata.normalize("NFC", file.stem), file)
-            first = clips.setdefault(clip.id, clip)
-            if first is not clip and first.path.resolve() != file.resolve():
-                raise UserError(
-                    f"{first.path} and {file} would both have the id {clip.id}. Rename or move one."
-                )
-    return clips
+        folder, files = (path, _media_under(path)) if path.is_dir() else (path.parent, [path])
+        for file in files:
+            given_folder.setdefault(file, folder)
+    namesakes = defaultdict(list)
+    for file in given_folder:
+        namesakes[unicodedata.normalize("NFC", file.stem)].append(file)
+    ids: dict[Path, str] = {}
+    for name, group in namesakes.items():
+        ids |= _path_ids(group, given_folder) if len(group) > 1 else {group[0]: name}
+    return {ids[file]: Clip(ids[file], file) for file in given_folder if file in ids}
+
+
+def _path_ids(namesakes: list[Path], given_folder: dict[Path, Path]) -> dict[Path, str]:
+    """Tell files of one name apart by their folders. A file that is listed twice counts once."""
+    files = list({file.resolve(): file for file in reversed(namesakes)}.values())[::-1]
+    paths = {file: file.relative_to(given_folder[file]) for file in files}
+    if len(files) == 1:
+        paths = {files[0]: Path(files[0].name)}
+    elif len({path.parent for path in paths.values()}) < len(files):
+        # As for `kedi/ kopek/`: the names of the given folders are needed too.
+        folders = {file: given_folder[file].resolve() for file in files}
+        common = os.path.commonpath(list(folders.values()))
+        paths = {file: folders[file].relative_to(common) / paths[file] for file in files}
+    owners: dict[str, Path] = {}
+    for file, path in paths.items():
+        clip = unicodedata.normalize("NFC", path.with_suffix("").as_posix())
+        if (first := owners.setdefault(clip, file)) != file:
+            raise UserError(
+                f"{first} and {file} would both have the id {clip}. Rename or move one."
+            )
+    return {file: clip for clip, file in owners.items()}
 
 
 def _media_under(folder: Path) -> Iterator[Path]:

@@ -66,7 +66,7 @@ class Digests:
         sources = self._sources
         if sources.features:
             features = open_features(Path(sources.features))
-            names = match_ids(self._corpus, features.ids)
+            names = match_ids(self._corpus, features.ids, features.file_of)
             arrays = ((clip, features[name]) for clip, name in names.items())
             return digest(
                 {clip: (a.shape, hashlib.sha256(a.data).hexdigest()) for clip, a in arrays}

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -49,6 +50,10 @@ class Features(ABC):
             )
         with np.errstate(over="ignore"):  # `check` reports what became infinite
             return np.array(array, dtype=np.float32, order="C", ndmin=2)
+
+    def file_of(self, clip_id: str) -> Path | None:
+        """Return the video or image that an id's features were made from, if that is recorded."""
+        return None
 
     def check(self, ids: Iterable[str], width: int | None = None) -> tuple[int, int]:
         """Refuse missing ids, NaN, infinity and unequal widths, or a width other than `width`.

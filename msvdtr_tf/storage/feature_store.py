@@ -3,14 +3,16 @@
 import io
 import os
 import re
+from collections.abc import Mapping
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Self
-from urllib.parse import quote, unquote
+from urllib.parse import quote, unquote, unquote_to_bytes
 
 import numpy as np
 
-from msvdtr_tf.errors import UserError
-from msvdtr_tf.storage.atomic import write_bytes
+from msvdtr_tf.errors import UserError, name_some
+from msvdtr_tf.storage.atomic import atomic_path
 from msvdtr_tf.storage.feature_files import NpyFeatures, array_files
 from msvdtr_tf.storage.feature_origin import FeatureOrigin
 from msvdtr_tf.storage.feature_set import Features
@@ -21,13 +23,16 @@ KIND = "feature store"
 FORMAT_VERSION = 1
 
 _UNSAFE_IN_A_FILE_NAME = re.compile(r'[%/\\:*?"<>|\x00-\x1f]|^\.')
+_FILE_LINE = re.compile(rb"\nfile (\S+)\nsource \S+\n\Z")
+_LONGEST_ENDING = 16_384  # holds the longest path, percent-encoded
 
 
 class FeatureStore:
     """An existing store. Any number of processes may fill it at once.
 
-    Each file ends, after its array, with a line that identifies the video it was made from.
-    NumPy ignores that line, and one rename replaces both, so the two can never disagree.
+    Each file ends, after its array, with lines that give the path and the hash of its video. NumPy
+    ignores them, and one rename replaces the whole file, so they cannot disagree with the array.
+    The path is left out in the cache, and missing from files that older versions wrote.
     """
 
     def __init__(self, folder: Path) -> None:
@@ -65,30 +70,93 @@ class FeatureStore:
         except OSError:
             return False
 
-    def write(self, clip_id: str, features: np.ndarray, source: str) -> None:
-        array = io.BytesIO()  # writing to a file itself, NumPy would hide why a write failed
-        np.save(array, features.astype(np.float32), allow_pickle=False)
-        write_bytes(self._path(clip_id), array.getvalue() + _source_line(source))
+    def write(
+        self, clip_id: str, features: np.ndarray, source: str, file: Path | None = None
+    ) -> None:
+        """Store a clip's features, with the hash (`source`) and the path (`file`) of its video.
 
-    def discard_outdated(self, clip_id: str, source: str) -> None:
-        """Remove features of another video, so that they cannot outlive a failed extraction."""
+        Raises:
+            UserError: If the id belongs to another file, or the features cannot be written.
+        """
+        content = io.BytesIO()  # writing to a file itself, NumPy would hide why a write failed
+        np.save(content, features.astype(np.float32), allow_pickle=False)
+        if file:
+            content.write(f"\nfile {quote(os.fsencode(_absolute(file)))}".encode())
+        content.write(_source_line(source))
+        with ExitStack() as until_renamed, atomic_path(self._path(clip_id)) as partial:
+            partial.write_bytes(content.getvalue())
+            if file:  # another process may have taken the id since this one started
+                until_renamed.enter_context(file_lock(self.folder / ".lock"))
+                self.refuse_taken_ids({clip_id: (file, source)})
+
+    def refuse_taken_ids(self, clips: Mapping[str, tuple[Path, str]]) -> None:
+        """Refuse to replace the features of one file with those of another.
+
+        Args:
+            clips: The file and its hash, by id. A file that has only moved, or has only changed,
+                is still the same file.
+
+        Raises:
+            UserError: If an id holds features of a file with another path and another hash.
+        """
+        taken = [
+            f"{clip_id} is {recorded}, not {file}"
+            for clip_id, (file, source) in clips.items()
+            if not self.holds(clip_id, source)
+            and (recorded := _recorded_file(self._path(clip_id))) not in (None, _absolute(file))
+        ]
+        if taken:
+            raise UserError(
+                f"{self.folder} has other files' features under the same ids: "
+                f"{name_some(taken, 3)}. To keep both, extract the folder that holds both files, "
+                "or use another store. To replace features, delete their .npy file first."
+            )
+
+    def discard_outdated(self, clip_id: str, source: str) -> bool:
+        """Remove a changed video's features, so that they cannot outlive a failed extraction.
+
+        Returns:
+            Whether there were any to remove.
+        """
         path = self._path(clip_id)
         try:
             if path.exists() and not self.holds(clip_id, source):
                 path.unlink(missing_ok=True)
+                return True
+            return False
         except OSError as error:
             raise UserError(f"Cannot remove the outdated {path}: {error.strerror}.") from error
 
     def features(self) -> Features:
         """Return what the store holds now."""
         files = {unquote(path.stem): path for path in array_files(self.folder)}
-        return NpyFeatures(dict(sorted(files.items())), str(self.folder), self.origin)
+        return _StoredFeatures(dict(sorted(files.items())), str(self.folder), self.origin)
 
     def _path(self, clip_id: str) -> Path:
         if not clip_id:
             raise UserError("A clip's id cannot be empty.")
         name = _UNSAFE_IN_A_FILE_NAME.sub(lambda unsafe: f"%{ord(unsafe[0]):02X}", clip_id)
         return self.folder / f"{name}.npy"
+
+
+class _StoredFeatures(NpyFeatures):
+    def file_of(self, clip_id: str) -> Path | None:
+        return _recorded_file(self._keys[clip_id])
+
+
+def _recorded_file(path: Path) -> Path | None:
+    try:
+        with path.open("rb") as stored:
+            stored.seek(max(path.stat().st_size - _LONGEST_ENDING, 0))
+            line = _FILE_LINE.search(stored.read())
+    except OSError:
+        return None
+    return Path(os.fsdecode(unquote_to_bytes(line[1]))) if line else None
+
+
+def _absolute(file: Path) -> Path:
+    """A link keeps its own name, since its target changes whenever its content does."""
+    return file.parent.resolve() / file.name
 
 
 def _source_line(source: str) -> bytes:

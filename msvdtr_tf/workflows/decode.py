@@ -171,7 +171,7 @@ def _look_up(
     wanted, problems = Corpus({"test": [Row(clip, {}) for clip in ids]}), {}
     if clips.features:
         stored = open_features(Path(clips.features))
-        features = stored.renamed(match_ids(wanted, stored.ids))
+        features = stored.renamed(match_ids(wanted, stored.ids, stored.file_of))
     elif clips.videos:
         extraction = trained.extract(find_clips(wanted, Path(clips.videos)).values())
         features = extraction.features

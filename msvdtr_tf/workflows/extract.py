@@ -13,7 +13,7 @@ import numpy as np
 
 from msvdtr_tf.config import VideoSettings
 from msvdtr_tf.corpus.model import Clip
-from msvdtr_tf.errors import UserError
+from msvdtr_tf.errors import UserError, name_some
 from msvdtr_tf.progress import progress_bar
 from msvdtr_tf.storage.cache import cache_folder
 from msvdtr_tf.storage.feature_store import FeatureStore
@@ -59,7 +59,8 @@ def extract(
 
     What `settings` leaves open comes from the existing store. `shard=(i, n)`, with i from 1 to n,
     takes every nth clip in the order of ids. Bad clips, and those with a frame of more than
-    `max_pixels` (by default, `settings.max_pixels`), are named in a UserError at the end.
+    `max_pixels` (by default, `settings.max_pixels`), are named in a UserError at the end. A
+    UserError also refuses, before any work, an id under which the store has another file.
     """
     out, limit = Path(out), FrameLimit(settings.max_pixels if max_pixels is None else max_pixels)
     chosen = _shard(_distinct(clips), *(shard or (1, 1)))
@@ -69,9 +70,16 @@ def extract(
     backbone = None if existing else load_backbone(origin.backbone, _weights(settings))
     store = FeatureStore.open_or_create(out, origin)
     identities, failures = identify(chosen)
-    for clip, identity in identities.items():
-        store.discard_outdated(clip.id, identity.source)
-    failures |= _fill(store, identities, settings, limit, backbone)
+    store.refuse_taken_ids({c.id: (c.path, each.source) for c, each in identities.items()})
+    if changed := [
+        c.id for c, each in identities.items() if store.discard_outdated(c.id, each.source)
+    ]:
+        logger.warning(
+            "Replacing the features of %s in %s, which were made from different content.",
+            name_some(changed),
+            out,
+        )
+    failures |= _fill(store, identities, settings, limit, backbone, record_files=True)
     done = {clip.id: clip.id for clip in chosen if clip not in failures}
     extraction = Extraction(store.features().renamed(done), failures)
     extraction.raise_failures()
@@ -152,6 +160,7 @@ def _fill(
     settings: VideoSettings,
     limit: FrameLimit,
     backbone: Backbone | None = None,
+    record_files: bool = False,
 ) -> dict[Clip, str]:
     """Extract what the store lacks, and return the cause for each clip that failed."""
     _remove_abandoned_writes(store.folder)
@@ -180,14 +189,19 @@ def _fill(
         elif not identities[clip].still_holds(clip.path):
             failures[clip] = "it changed during the extraction; run the command again"
         else:
-            _write(store, clip.id, result, identities[clip].source)
+            file = clip.path if record_files else None
+            _write(store, clip.id, result, identities[clip].source, file)
     return failures
 
 
-def _write(store: FeatureStore, clip_id: str, features: np.ndarray, source: str) -> None:
+def _write(
+    store: FeatureStore, clip_id: str, features: np.ndarray, source: str, file: Path | None
+) -> None:
     try:
-        store.write(clip_id, features, source)
+        store.write(clip_id, features, source, file)
     except UserError as error:
+        if not isinstance(error.__cause__, OSError):
+            raise
         raise UserError(
             f"{error} The clips that are done are kept: once {store.folder} has room and can be "
             "written to, run the command again to continue."

@@ -76,3 +76,65 @@ def test_rows_without_a_clip_are_dropped_and_counted(caplog):
 def test_finding_no_clip_is_an_error(clip, message):
     with pytest.raises(UserError, match=message):
         keep_clips(corpus_of(clip), ["a"])
+
+
+PETS = ["kedi/001.mp4", "kedi/002.mp4", "kopek/001.mp4"]
+
+
+def files_found(folder, *ids):
+    clips = find_clips(corpus_of(*ids), folder)
+    return {clip: found.path.relative_to(folder).as_posix() for clip, found in clips.items()}
+
+
+def test_only_files_that_share_a_name_get_their_path_as_id(write):
+    folder = write(dict.fromkeys(PETS, ""))
+    for given in [folder], [folder / "kedi", folder / "kopek"], [folder / name for name in PETS]:
+        assert [clip.id for clip in list_clips(given)] == ["kedi/001", "002", "kopek/001"]
+    assert [clip.id for clip in list_clips([folder / "kedi"])] == ["001", "002"]
+
+
+@pytest.mark.parametrize("spelling", ["{}/{}.mp4", "{}/{}", "./{}/{}.avi", r"C:\old\{}\{}.mp4"])
+def test_ids_with_folders_find_their_own_files(write, spelling):
+    ids = [spelling.format(*name.removesuffix(".mp4").split("/")) for name in PETS]
+    assert files_found(write(dict.fromkeys(PETS, "")), *ids) == dict(zip(ids, PETS, strict=True))
+
+
+def test_a_missing_file_is_not_replaced_by_its_namesake(write):
+    folder = write(dict.fromkeys(PETS, ""))
+    assert files_found(folder, "kopek/002.mp4", "kus/001.mp4") == {}
+    assert files_found(folder / "kopek", *PETS) == {"kopek/001.mp4": "001.mp4"}
+
+
+def test_a_renamed_folder_still_matches_with_a_warning(write, caplog):
+    folder = write({"clips/x.mp4": "", "clips/y.mp4": ""})
+    assert files_found(folder, "videos/x.mp4") == {"videos/x.mp4": "clips/x.mp4"}
+    assert "videos/x.mp4 to clips/x" in caplog.text
+
+
+def test_a_bare_name_means_the_top_file_and_is_otherwise_ambiguous(write):
+    folder = write(dict.fromkeys(PETS, ""))
+    with pytest.raises(UserError, match="001 could mean any of the clips kedi/001"):
+        files_found(folder, "001")
+    (folder / "001.mp4").touch()
+    assert files_found(folder, "001.avi", "002") == {"001.avi": "001.mp4", "002": "kedi/002.mp4"}
+
+
+def test_two_folders_cannot_share_one_clip():
+    with pytest.raises(UserError, match="different folders"):
+        match_ids(corpus_of(*PETS), ["001", "002"])
+
+
+def test_spans_are_cut_from_the_video_in_their_folder(read, tmp_path):
+    table = "video,start,end,tr\n1998/haber.mp4,1,2,bir kedi\n1999/haber.mp4,1,2,bir köpek\n"
+    corpus = read({"all.csv": table, "1998/haber.mp4": "", "1999/haber.mp4": ""})
+    clips = find_clips(corpus, tmp_path / "data")
+    folders = {clip.id: clip.path.parent.name for clip in clips.values()}
+    assert folders == {"1998/haber_1_2": "1998", "1999/haber_1_2": "1999"}
+
+
+def test_subtitles_belong_to_the_video_in_their_folder(read, tmp_path):
+    files = {"haber.tr.srt": SRT, "haber.mp4": ""}
+    corpus = read({f"{year}/{name}": files[name] for year in (1998, 1999) for name in files})
+    clips = find_clips(corpus, tmp_path / "data")
+    assert list(clips.values()) == list_clips([tmp_path / "data"])
+    assert clips["1999/haber_1_2.5"].path == tmp_path / "data/1999/haber.mp4"

@@ -7,7 +7,7 @@ import pytest
 from PIL import Image
 
 from msvdtr_tf.config import VideoSettings
-from msvdtr_tf.corpus.model import Clip
+from msvdtr_tf.corpus import Clip, Corpus, Row, list_clips, match_ids
 from msvdtr_tf.errors import UserError
 from msvdtr_tf.storage.feature_store import FeatureStore
 from msvdtr_tf.storage.features import open_features
@@ -209,3 +209,40 @@ def test_a_backbone_that_fails_to_load_leaves_no_store(tmp_path, monkeypatch):
     with pytest.raises(UserError, match="Cannot download siglip"):
         extract([video(tmp_path / "a.mp4", 10)], tmp_path / "store")
     assert not (tmp_path / "store").exists()
+
+
+def test_a_second_extraction_never_replaces_the_features_of_another_file(tmp_path):
+    pets, store = tmp_path / "pets", tmp_path / "store"
+    pets.mkdir()
+    cat, dog = video(pets / "kedi/001.mp4", 10), video(pets / "kopek/001.mp4", 150)
+    extract([cat], store, PIXELS)
+    with pytest.raises(UserError, match=r"001 is .*kedi.001\.mp4, not .*kopek.001\.mp4"):
+        extract([dog], store)
+    with pytest.raises(UserError, match="other files' features"):  # as a process that runs beside
+        FeatureStore(store).write("001", np.zeros((5, 83)), "another hash", dog.path)
+
+    stored = open_features(store)
+    assert first_grey(stored, "001") == 10
+    corpus = Corpus({"train": [Row("kedi/001.mp4", {}), Row("kopek/001.mp4", {})]})
+    assert match_ids(corpus, stored.ids, stored.file_of) == {"kedi/001.mp4": "001"}
+
+    extract(list_clips([pets]), store)
+    for features in open_features(store), cached_features(list_clips([pets]), PIXELS):
+        both = features.renamed(match_ids(corpus, features.ids, features.file_of))
+        assert (first_grey(both, "kedi/001.mp4"), first_grey(both, "kopek/001.mp4")) == (10, 150)
+    assert [path for path in store.iterdir() if path.is_dir()] == []
+
+
+def test_a_moved_video_is_still_done(tmp_path, loads):
+    clip = video(tmp_path / "old/a.mp4", 10)
+    extract([clip], tmp_path / "store", PIXELS)
+    loads.clear()
+    moved = list_clips([clip.path.parent.rename(tmp_path / "new")])
+    assert (extract(moved, tmp_path / "store").ids, loads) == (["a"], [])
+
+
+def test_features_without_a_recorded_file_are_replaced_with_a_warning(tmp_path, caplog):
+    store = FeatureStore.open_or_create(tmp_path / "store", feature_origin("pixels", 5))
+    store.write("a", np.zeros((5, 83)), "an earlier hash")
+    assert first_grey(extract([video(tmp_path / "a.mp4", 90)], store.folder), "a") == 90
+    assert "Replacing the features of a in" in caplog.text

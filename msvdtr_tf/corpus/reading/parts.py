@@ -1,11 +1,13 @@
 """Reads the chosen files of a corpus, each into the rows that it gives to each split."""
 
 import logging
-from collections import defaultdict
+import unicodedata
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 
-from msvdtr_tf.corpus.filenames import SUBTITLE_ENDINGS, without_media_ending
+from msvdtr_tf.corpus.filenames import MEDIA_ENDINGS, SUBTITLE_ENDINGS, without_media_ending
 from msvdtr_tf.corpus.options import ReadOptions
 from msvdtr_tf.corpus.reading.files import DataFile
 from msvdtr_tf.corpus.reading.formats import read_tables
@@ -14,6 +16,7 @@ from msvdtr_tf.corpus.reading.hints import Hints, hints_from, split_named
 from msvdtr_tf.corpus.reading.joining import Part
 from msvdtr_tf.corpus.reading.layout import Layout, LayoutFinder
 from msvdtr_tf.corpus.reading.rows import RowMaker
+from msvdtr_tf.corpus.reading.subtitles import video_and_language
 from msvdtr_tf.corpus.reading.table import Table, filled
 from msvdtr_tf.errors import name_some
 
@@ -94,8 +97,12 @@ class PartReader:
         """Join all subtitles in one language and split. A video's name says nothing of either."""
         finder = LayoutFinder(ReadOptions(self.options.source, self.options.target), self.asked)
         groups: dict[tuple[str | None, str], list[Table]] = defaultdict(list)
+        path_ids = _path_ids(files, self.asked)
         for file in files:
             (table,) = read_tables(file, self.options, self.asked)
+            if video := path_ids.get(file.name):
+                cues = [(line, [video, *cells[1:]]) for line, cells in table.records]
+                table = replace(table, records=cues)
             split = hints_from(file.path.parent / "_", self.asked).split
             groups[split, (table.header or [])[-1]].append(table)
         for (split, _), tables in groups.items():
@@ -124,3 +131,23 @@ class PartReader:
                 layout.table.name, hints.family, frozenset(languages), ID in layout.roles, rows
             )
             self.parts[split].append(part)
+
+
+def _path_ids(subtitles: list[DataFile], asked: Sequence[str]) -> dict[str, str]:
+    """Return an id such as `1998/haber` for each subtitle file whose video shares its name.
+
+    Only a video beside the subtitles counts: `tr/talk.srt` and `en/talk.srt` may be of one video.
+    """
+    videos = {
+        (folder, unicodedata.normalize("NFC", path.stem))
+        for folder in {Path(file.name).parent for file in subtitles}
+        for path in folder.glob("*")
+        if path.suffix.lower() in MEDIA_ENDINGS
+    }
+    counts = Counter(name for _, name in videos)
+    names = {file.name: video_and_language(file.path, asked)[0] for file in subtitles}
+    return {
+        file.name: unicodedata.normalize("NFC", (file.path.parent / names[file.name]).as_posix())
+        for file in subtitles
+        if counts[names[file.name]] > 1 and (Path(file.name).parent, names[file.name]) in videos
+    }
