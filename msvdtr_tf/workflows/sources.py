@@ -83,7 +83,8 @@ class Sources:
     def available_clips(self, corpus: Corpus) -> Iterable[str]:
         """Return the corpus's clips that have a video or features, without extracting any."""
         if self.features:
-            return match_ids(corpus, open_features(Path(self.features)).ids)
+            features = open_features(Path(self.features))
+            return match_ids(corpus, features.ids, features.file_of)
         return find_clips(corpus, self.video_folder())
 
     def read_corpus(self, also: Sequence[str] = (), splitter: Splitter | None = None) -> Corpus:
@@ -202,7 +203,7 @@ def _find_features(
 ) -> Features:
     if sources.features:
         features = open_features(Path(sources.features))
-        return features.renamed(match_ids(corpus, features.ids))
+        return features.renamed(match_ids(corpus, features.ids, features.file_of))
     expected = needs.require_origin() if needs else None
     clips = find_clips(corpus, sources.video_folder())
     return cached_features(clips.values(), video, expected)
