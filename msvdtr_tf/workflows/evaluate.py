@@ -92,7 +92,8 @@ def _choose_splitter(
 ) -> Splitter | None:
     """Return what supplies the splits that the data lacks, or None to draw them again."""
     manifest, config = trained.run.read_manifest(), trained.config
-    if not records[0].own or run_splits.asks_for_other_splits(manifest, given.read_options):
+    is_unknown = not records[0].own and not records[0].is_complete
+    if is_unknown or run_splits.asks_for_other_splits(manifest, given.read_options):
         return None
     if run_splits.keeps_legacy_splits(manifest, trained.run.read_config(), given):
         return None

@@ -68,7 +68,7 @@ def new_job(preset: str | None, own: Settings, sources: Sources, init_from: Path
         run_splits.warn_if_incomplete(parent.run, inherited)
         if not run_splits.asks_for_other_splits(parent.run.read_manifest(), sources.read_options):
             kept = inherited.known()
-        sources = run_splits.fine_tuning_sources(parent.run, sources)
+        sources = run_splits.fine_tuning_sources(parent.run, config, sources)
     splitter = None if sources.shared_splits else run_splits.training_splits(config, kept)
     corpus = read_for(config.target, sources, splitter)
     config = fit_settings.with_languages(config, corpus, sources.read_options)

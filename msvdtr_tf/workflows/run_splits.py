@@ -36,27 +36,23 @@ def run_sources(manifest: Mapping[str, Any], config: Config, given: Sources) -> 
     layout, so it inherits only the share to hold out and the seed.
     """
     own = _own_sources(manifest)
-    if own.has_data_of(given):
-        return own.updated(given)
-    as_other = replace(own, read_options=_split_options(own.read_options)).updated(given)
-    as_moved = own.updated(given)
-    if as_moved == as_other:
-        return as_moved
-    old, new = Path(own.data or ""), Path(given.data or "")
-    if old.name == new.name and not old.exists():
-        return as_moved
-    return as_moved if _as_trained(manifest, config, as_moved) else as_other
+    if not _inherits_layout(manifest, config, given):
+        own = replace(own, read_options=_split_options(own.read_options))
+    return own.updated(given)
 
 
-def fine_tuning_sources(parent: RunFolder, given: Sources) -> Sources:
-    """Give a new run its parent's split options, and for the same data its layout options too."""
-    own = _own_sources(parent.read_manifest())
-    options = _split_options(own.read_options)
-    if own.data == given.to_dict()["data"]:
-        options = replace(own.read_options, source=None, target=None)  # the settings have these
+def fine_tuning_sources(parent: RunFolder, config: Config, given: Sources) -> Sources:
+    """Give a new run its parent's split options, and for the same data its other ones too."""
+    manifest, before = parent.read_manifest(), parent.read_config()
+    options, asked = _own_sources(manifest).read_options, given_options(given.read_options)
+    if not given.data or not _inherits_layout(manifest, before, given):
+        options = _split_options(options)
+    old, new = ((each.source.language, each.target.languages) for each in (before, config))
+    if old != new or asked.keys() & {"source", "target"}:
+        options = replace(options, source=None, target=None)
     if not options.held_out:  # the parent's data had its splits, and this data may not
         options = replace(options, held_out=ReadOptions().held_out)
-    return replace(given, read_options=replace(options, **given_options(given.read_options)))
+    return replace(given, read_options=replace(options, **asked))
 
 
 def asks_for_other_splits(manifest: Mapping[str, Any], given: ReadOptions) -> bool:
@@ -87,6 +83,8 @@ def load_record(run: RunFolder, given: Sources, children: Sequence[Path] = ()) -
     if stored := run.read_splits():
         return SplitRecord.from_dict(stored)
     manifest, config = run.read_manifest(), run.read_config()
+    if "fingerprints" not in manifest:  # the model was not trained by fit
+        return SplitRecord()
     parent = None
     if path := manifest.get("init_from"):
         folder, chain = RunFolder(Path(path)), [*children, run.path.resolve()]
@@ -216,6 +214,17 @@ def _with_recorded_val(corpus: Corpus, keys: RowKeys, places: Places) -> Corpus:
 def _own_sources(manifest: Mapping[str, Any]) -> Sources:
     legacy = has_legacy_splits(manifest)
     return replace(Sources.from_dict(manifest["sources"]), legacy_splits=legacy)
+
+
+def _inherits_layout(manifest: Mapping[str, Any], config: Config, given: Sources) -> bool:
+    """Tell whether `given` is to be read with the run's columns, encoding and the like."""
+    own = _own_sources(manifest)
+    if own.has_data_of(given) or own.read_options == _split_options(own.read_options):
+        return True
+    old, new = Path(own.data or ""), Path(given.data or "")
+    if old.name == new.name and not old.exists():
+        return True
+    return bool(_as_trained(manifest, config, _moved(own, given)))
 
 
 def _moved(own: Sources, given: Sources) -> Sources:

@@ -90,6 +90,7 @@ def test_moved_data_keeps_its_splits_and_read_options(pairs, legacy, caplog):
     resumed = resumed_job(read_setup(trained.run), None, {}, Sources(moved))
     assert resumed.val == trained.job.val
     assert resumed.manifest["format_version"] == (1 if legacy else 2)
+    assert rows(start(moved, parent=trained)) == before
     assert "Cannot tell" not in caplog.text
 
 
