@@ -101,10 +101,13 @@ def stats(
     from msvdtr_tf.corpus.analysis.plotting import check_plot_name
     from msvdtr_tf.corpus.analysis.statistics import only_split
     from msvdtr_tf.corpus.analysis.tagging import languages_to_tag
+    from msvdtr_tf.corpus.reading.files import corpus_files
     from msvdtr_tf.corpus.reading.hints import split_named
+    from msvdtr_tf.storage.overwriting import refuse_overwrite
 
     if plot:
         check_plot_name(plot)
+        refuse_overwrite([plot], [*corpus_files(path), read_options.id_map])
     corpus = _read(path, read_options)
     if split:
         corpus = only_split(corpus, split_named(split) or split)

@@ -66,10 +66,15 @@ def evaluate(
     """Decode a split with a run's best model, and score it."""
     start_job()
     import msvdtr_tf
-    from msvdtr_tf.workflows.evaluate import save_outputs
+    from msvdtr_tf.storage.overwriting import refuse_overwrite
+    from msvdtr_tf.workflows.evaluate import input_files, save_outputs, saved_files
+    from msvdtr_tf.workflows.sources import Sources
 
+    trained = msvdtr_tf.load(run, settings, ensemble=ensemble)
+    written = [per_item, *(saved_files(trained, save) if save else ())]
+    refuse_overwrite(written, input_files(trained, Sources(data, videos, features, read_options)))
     outputs = msvdtr_tf.evaluate(
-        msvdtr_tf.load(run, settings, ensemble=ensemble),
+        trained,
         split,
         data,
         videos=videos,

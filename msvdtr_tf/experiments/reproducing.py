@@ -8,6 +8,7 @@ from msvdtr_tf.experiments.planning import Job, Plan
 from msvdtr_tf.experiments.summary import Table, summarize
 from msvdtr_tf.experiments.tables import write_table
 from msvdtr_tf.storage.locks import claim
+from msvdtr_tf.storage.overwriting import refuse_overwrite
 
 logger = logging.getLogger(__name__)
 
@@ -29,6 +30,9 @@ def reproduce(
         train: If false, only write the table of what is finished.
         stock_meteor: Run METEOR as coco-caption does: as English, whatever the language.
     """
+    tables = [plan.out / f"{plan.name}{ending}" for ending in (".md", ".tex", ".csv")]
+    id_maps = (job.sources.read_options.id_map for job in plan.jobs)
+    refuse_overwrite(tables, {*id_maps, *(row.file for row in plan.corpus.rows())})
     jobs = [job for job in plan.shard(shard) if job.state != "finished"]
     if skipped := len(plan.shard(shard)) - len(jobs):
         logger.info("Finished before: %d of %d runs.", skipped, skipped + len(jobs))

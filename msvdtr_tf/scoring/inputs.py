@@ -121,14 +121,7 @@ def read_inputs(
         systems = [first, *(_respelled(system, first) for system in others)]
         pooled = _keyed_references(reference_files, language, max_line_length, first, subset)
     else:
-        # Outputs that are themselves JSON or CSV can be scored as text.
-        whole = format == "plain" and all(file.header and not file.is_tabbed for file in files)
-        columns = [
-            _entries(file, language)
-            if _has_row_for_line(file) and not whole and (file.header or format is None)
-            else [_Entry("", [line], file.name) for line in file.lines]
-            for file in files
-        ]
+        columns = [_by_line(file, files, language, format == "plain") for file in files]
         _trim_blank_ends(files, columns)
         systems = [[_only_output(entry) for entry in rows] for rows in columns[: len(outputs)]]
         for file, rows in zip(reference_files, columns[len(outputs) :], strict=True):
@@ -478,6 +471,20 @@ def _respelled(system: dict[str, str], first: Mapping[str, str]) -> dict[str, st
     matches = _match(system, first, {})
     respelled = {matches.get(id, id): text for id, text in system.items()}
     return respelled if system.keys() != first.keys() and len(respelled) == len(system) else system
+
+
+def _by_line(file: _File, files: Sequence[_File], language: str, forced: bool) -> list[_Entry]:
+    """Return a table's rows, or whole lines where `forced` or the other files call for them."""
+    is_table = _has_row_for_line(file)
+    if forced:  # outputs that are themselves JSON or CSV can be scored as text
+        is_table &= bool(file.header) and any(f.is_tabbed or not f.header for f in files)
+    if file.layout and file.layout.table.joiner and len(file.roles) == 1:
+        # The first line of a lone column is a sentence if another file has a partner for it.
+        rows = (f.layout.records if f.layout and f.header else f.lines for f in files)
+        is_table &= len(file.lines) not in map(len, rows)
+    if is_table:
+        return _entries(file, language)
+    return [_Entry("", [line], file.name) for line in file.lines]
 
 
 def _trim_blank_ends(files: Sequence[_File], columns: Sequence[list[_Entry]]) -> None:

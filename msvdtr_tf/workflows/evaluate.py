@@ -1,9 +1,12 @@
 """Decodes a split of a corpus with a run's best model."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
 from msvdtr_tf.corpus import ReadOptions
+from msvdtr_tf.corpus.filenames import MEDIA_ENDINGS
+from msvdtr_tf.corpus.reading.files import corpus_files
 from msvdtr_tf.corpus.split_record import SplitRecord, merge_places
 from msvdtr_tf.corpus.splits import Splitter
 from msvdtr_tf.errors import UserError
@@ -16,6 +19,8 @@ from msvdtr_tf.workflows.fit_settings import changed, with_languages
 from msvdtr_tf.workflows.languages import read_for
 from msvdtr_tf.workflows.sources import PathLike, Sources, load_examples
 from msvdtr_tf.workflows.trained import TrainedModel
+
+_RUN_FILES = ("manifest.json", "config.toml", "history.jsonl", "splits.json", "ngrams.json")
 
 
 def evaluate(
@@ -62,6 +67,20 @@ def sources_of(trained: TrainedModel, given: Sources) -> Sources:
         options = replace(sources.read_options, source=given.read_options.source)
         return replace(sources, read_options=options)
     return sources
+
+
+def input_files(trained: TrainedModel, given: Sources) -> Iterator[PathLike | None]:
+    """Yield the files and folders that an evaluation reads, which no output may replace."""
+    for run in trained.runs:
+        yield from (run.path / name for name in _RUN_FILES)
+        yield from (run.best_model, run.checkpoints, *map(run.tokenizer, ("source", "target")))
+    sources = sources_of(trained, given)
+    yield from (sources.features, sources.read_options.id_map)
+    if sources.data:
+        yield from corpus_files(Path(sources.data))
+    if sources.videos:
+        files = Path(sources.videos).rglob("*")
+        yield from (file for file in files if file.suffix.lower() in MEDIA_ENDINGS)
 
 
 def read_split(trained: TrainedModel, split: str, given: Sources) -> Examples:
@@ -114,6 +133,14 @@ def _require_own_language(trained: TrainedModel, column: str | None) -> None:
             f"{trained.run.path} writes {target.language}, and cannot be scored against {column}. "
             "Leave out --target."
         )
+
+
+def saved_files(trained: TrainedModel, folder: PathLike) -> list[Path]:
+    """Return the files that `save_outputs` writes for a model's outputs."""
+    names = ["hypotheses.tsv", "references.tsv"]
+    if trained.config.reads_text:
+        names = ["hypotheses.txt", "references.txt", "sources.txt", "clips.txt"]
+    return [Path(folder, name) for name in names]
 
 
 def save_outputs(outputs: Outputs, folder: PathLike) -> None:

@@ -27,6 +27,12 @@ def test_a_run_that_another_process_has_is_left_to_it(fresh_plan, monkeypatch):
     assert launched == [fresh_plan.jobs[1]]
 
 
+def test_the_table_never_replaces_the_data(fresh_plan, toy):
+    (fresh_plan.out / "table5.csv").symlink_to(toy.data / "test.tsv")
+    with pytest.raises(UserError, match="would replace an input"):
+        reproduce(fresh_plan, train=False)
+
+
 def test_a_failed_run_stops_no_other(fresh_plan, monkeypatch):
     monkeypatch.setattr("sys.executable", shutil.which("false"))
     with pytest.raises(UserError, match=r"(?s)lstm-word.*code 1.*seed-1\.log.*transformer-word"):

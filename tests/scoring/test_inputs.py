@@ -93,6 +93,11 @@ def test_sentences_are_not_taken_for_a_table(read, lines):
     assert read(text, text)[0] == lines
 
 
+def test_a_lone_column_has_a_header_only_if_the_line_counts_say_so(read):
+    assert read("a\nb\n", "Video\nkuş\n", ending=".csv")[1].references == [("Video",), ("kuş",)]
+    assert read("a\n", "caption\nkuş\n", ending=".csv")[1].references == [("kuş",)]
+
+
 def test_several_reference_files_are_pooled(read):
     assert read("a\nb\n", "c\nd\n", "e\n\n")[1].references == [("c", "e"), ("d", "")]
     assert read("1\ta\n", "1\tb\n", "1\tc\n")[1].references == {"1": ["b", "c"]}

@@ -78,6 +78,21 @@ def open_data(path: Path, asked: Sequence[str], max_mb: int) -> Iterator[list[Da
         yield files
 
 
+def corpus_files(path: Path) -> Iterator[Path]:
+    """Yield the files that a corpus may be read from, for a check that none is overwritten."""
+    if not path.is_dir():
+        yield path
+        return
+    files = [_on_disk(file, file.relative_to(path), ()) for file in _files_under(path)]
+    files = list(filter(_may_hold_captions, files))
+    # Beside files that are named for a split, the only other table that is read is an id map.
+    has_splits = any(file.hints.split for file in files)
+    for file in files:
+        if file.hints.split or not has_splits or "map" in file.path.name.lower():
+            yield Path(file.name)
+    yield from path.glob("*.zip")
+
+
 def open_zip(source: Path | BytesIO, name: str) -> zipfile.ZipFile:
     try:
         return zipfile.ZipFile(source)

@@ -13,7 +13,9 @@ from msvdtr_tf.experiments.reporting.pictures import film_strips
 from msvdtr_tf.experiments.reporting.systems import Item, System
 from msvdtr_tf.scoring import METRICS, check_metrics
 from msvdtr_tf.storage.atomic import write_text
-from msvdtr_tf.workflows.sources import PathLike
+from msvdtr_tf.storage.overwriting import refuse_overwrite
+from msvdtr_tf.workflows.evaluate import input_files
+from msvdtr_tf.workflows.sources import PathLike, Sources
 from msvdtr_tf.workflows.trained import load
 
 logger = logging.getLogger(__name__)
@@ -59,6 +61,10 @@ def report(
     models = {name: load(run, settings) for name, run in zip(_short_names(runs), runs, strict=True)}
     for trained in models.values():
         trained.predictor(beam)  # a beam past its limit is refused before any extraction
+        # The videos may only supply the pictures, beside features.
+        for clips in ((videos, None), (None, features)):
+            given = Sources(data, *clips, read_options or ReadOptions())
+            refuse_overwrite([out], input_files(trained, given))
     systems = [
         System(name, trained, split, data, videos, features, read_options or ReadOptions())
         for name, trained in models.items()
