@@ -49,8 +49,8 @@ def main() -> None:
     import ctranslate2
 
     from msvdtr_tf import export, load
+    from msvdtr_tf.datasets.sources import Sources, load_examples
     from msvdtr_tf.text import load_tokenizer
-    from msvdtr_tf.workflows.sources import Sources, load_examples
 
     trained = load(options.run, {"search.beam": options.beam} if options.beam else None)
     stored = Sources.from_dict(trained.run.read_manifest()["sources"])

@@ -28,8 +28,8 @@ def prepare(options: argparse.Namespace, folder: Path) -> tuple[Path, dict[str, 
     start_tensorflow()
     from msvdtr_tf import load
     from msvdtr_tf.corpus import list_clips, read_lines
+    from msvdtr_tf.serving.export import export
     from msvdtr_tf.video import load_backbone
-    from msvdtr_tf.workflows.export import export
 
     copy = shutil.copytree(
         options.run, folder / "run", ignore=shutil.ignore_patterns("checkpoints")

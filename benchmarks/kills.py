@@ -104,7 +104,7 @@ def main() -> int:
     arguments = parser.parse_args()
     settings = SETTINGS | dict(pair.split("=", 1) for pair in arguments.set)
     multiprocessing.set_start_method("forkserver")
-    multiprocessing.set_forkserver_preload(["msvdtr_tf.workflows.fit"])
+    multiprocessing.set_forkserver_preload(["msvdtr_tf.training.fit"])
     chooser, passed = random.Random(arguments.seed), 0
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)

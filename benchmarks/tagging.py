@@ -6,7 +6,7 @@ from pathlib import Path
 from statistics import correlation, fmean
 
 from msvdtr_tf.corpus import read_lines
-from msvdtr_tf.corpus.analysis.tagging import Counts, tagger_for
+from msvdtr_tf.corpus.statistics import Counts, tagger_for
 
 
 def gold_sentences(path: Path) -> Iterator[tuple[str, Counts]]:

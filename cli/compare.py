@@ -67,7 +67,7 @@ def compare(
       msvdtr-tf compare --ref references.txt --clips clips.txt text.txt multimodal.txt
     """
     from msvdtr_tf import scoring
-    from msvdtr_tf.storage.overwriting import refuse_overwrite
+    from msvdtr_tf.storage.atomic import refuse_overwrite
 
     refuse_overwrite([per_item], [baseline, *systems, *references, clips])
     inputs = scoring.read_inputs(

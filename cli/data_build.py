@@ -53,7 +53,7 @@ def draft(
 ) -> None:
     """Translate a corpus by machine, into a sheet for people to correct. Run it again to resume."""
     from msvdtr_tf.corpus import draft_sheet, read_corpus
-    from msvdtr_tf.corpus.building.drafting import check_sheet_name
+    from msvdtr_tf.corpus.drafting import check_sheet_name
 
     check_sheet_name(out)
     translator = _translator(run, command, read_options, timeout)
@@ -81,7 +81,7 @@ def _translator(
     if run is None or command is not None:
         raise click.UsageError("Give one translator: --run RUN or --command COMMAND.")
     start_tensorflow()
-    from msvdtr_tf.workflows.draft import run_translator
+    from msvdtr_tf.inference.decode import run_translator
 
     return run_translator(run, options.source, options.target)
 

@@ -16,7 +16,7 @@ from .score_options import json_option
 
 if TYPE_CHECKING:
     from msvdtr_tf.corpus import Corpus, ReadOptions
-    from msvdtr_tf.corpus.analysis.statistics import Statistics
+    from msvdtr_tf.corpus.statistics import Statistics
 
 logger = logging.getLogger("msvdtr_tf")
 
@@ -98,12 +98,9 @@ def stats(
 ) -> None:
     """Count clips, captions, words and vocabulary, and plot words, nouns and verbs."""
     from msvdtr_tf.corpus import describe, plot_distributions
-    from msvdtr_tf.corpus.analysis.plotting import check_plot_name
-    from msvdtr_tf.corpus.analysis.statistics import only_split
-    from msvdtr_tf.corpus.analysis.tagging import languages_to_tag
-    from msvdtr_tf.corpus.reading.files import corpus_files
-    from msvdtr_tf.corpus.reading.hints import split_named
-    from msvdtr_tf.storage.overwriting import refuse_overwrite
+    from msvdtr_tf.corpus.reading.files import corpus_files, split_named
+    from msvdtr_tf.corpus.statistics import check_plot_name, languages_to_tag, only_split
+    from msvdtr_tf.storage.atomic import refuse_overwrite
 
     if plot:
         check_plot_name(plot)

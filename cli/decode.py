@@ -22,7 +22,7 @@ from .startup import start_job
 
 if TYPE_CHECKING:
     from msvdtr_tf.decoding import Hypothesis
-    from msvdtr_tf.workflows.decode import Item
+    from msvdtr_tf.inference.decode import Item
 
 
 @click.command()
@@ -71,10 +71,10 @@ def decode(
     start_job()
     from msvdtr_tf import load
     from msvdtr_tf.corpus import read_lines
-    from msvdtr_tf.workflows import decode as workflow
-    from msvdtr_tf.workflows.chaining import check_chain, translate_captions
-    from msvdtr_tf.workflows.sources import Sources
-    from msvdtr_tf.workflows.subtitles import DEFAULT_WINDOW, format_subtitles
+    from msvdtr_tf.datasets.sources import Sources
+    from msvdtr_tf.inference import decode as workflow
+    from msvdtr_tf.inference.decode import check_chain, translate_captions
+    from msvdtr_tf.inference.subtitles import DEFAULT_WINDOW, format_subtitles
 
     clips = Sources(videos=videos, features=features)
     trained = load(run, settings, ensemble=ensemble)

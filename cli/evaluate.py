@@ -66,9 +66,9 @@ def evaluate(
     """Decode a split with a run's best model, and score it."""
     start_job()
     import msvdtr_tf
-    from msvdtr_tf.storage.overwriting import refuse_overwrite
-    from msvdtr_tf.workflows.evaluate import input_files, save_outputs, saved_files
-    from msvdtr_tf.workflows.sources import Sources
+    from msvdtr_tf.datasets.sources import Sources
+    from msvdtr_tf.inference.evaluate import input_files, save_outputs, saved_files
+    from msvdtr_tf.storage.atomic import refuse_overwrite
 
     trained = msvdtr_tf.load(run, settings, ensemble=ensemble)
     written = [per_item, *(saved_files(trained, save) if save else ())]

@@ -64,7 +64,7 @@ def export(
     limits = RequestLimits(max_characters, max_frames, max_pixels)
     start_tensorflow()
     from msvdtr_tf import load
-    from msvdtr_tf.workflows.export import export as export_model
+    from msvdtr_tf.serving.export import export as export_model
 
     folder = export_model(
         load(run, settings),

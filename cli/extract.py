@@ -73,7 +73,7 @@ def extract(
     """
     from msvdtr_tf.config import VideoSettings
     from msvdtr_tf.corpus import list_clips
-    from msvdtr_tf.workflows.extract import extract as extract_clips
+    from msvdtr_tf.video.extraction import extract as extract_clips
 
     clips = list_clips(videos)
     start_job()

@@ -121,7 +121,7 @@ def _show_sample(trained: "TrainedModel") -> None:
 
 
 def _suggest_commands(trained: "TrainedModel", sources: dict[str, Any]) -> None:
-    from msvdtr_tf.workflows.sample import make_sample
+    from msvdtr_tf.corpus.sample import make_sample
 
     run = shlex.quote(str(trained.run.path))
     decode = f"msvdtr-tf decode {run}"

@@ -80,7 +80,7 @@ def reproduce(
     """
     start_job()
     from msvdtr_tf import experiments
-    from msvdtr_tf.experiments.tables import as_markdown
+    from msvdtr_tf.experiments.summary import as_markdown
 
     plan = experiments.plan_grid(
         grid,

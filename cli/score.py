@@ -48,7 +48,7 @@ def score(
       msvdtr-tf score --hyp output.de --ref a.de b.de --lang de --metrics bleu,ter
     """
     from msvdtr_tf import scoring
-    from msvdtr_tf.storage.overwriting import refuse_overwrite
+    from msvdtr_tf.storage.atomic import refuse_overwrite
 
     refuse_overwrite([per_item], [outputs, *references, *more_references])
     inputs = scoring.read_inputs(

@@ -9,23 +9,23 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from msvdtr_tf.corpus import ReadOptions
     from msvdtr_tf.errors import UserError
+    from msvdtr_tf.inference.evaluate import evaluate
+    from msvdtr_tf.inference.trained import TrainedModel, load
     from msvdtr_tf.scoring import compare, score
-    from msvdtr_tf.workflows.evaluate import evaluate
-    from msvdtr_tf.workflows.export import export
-    from msvdtr_tf.workflows.fit import fit
-    from msvdtr_tf.workflows.trained import TrainedModel, load
+    from msvdtr_tf.serving.export import export
+    from msvdtr_tf.training.fit import fit
 
 __version__: str
 
 _HOMES = {
     "ReadOptions": "corpus",
-    "TrainedModel": "workflows.trained",
+    "TrainedModel": "inference.trained",
     "UserError": "errors",
     "compare": "scoring",
-    "evaluate": "workflows.evaluate",
-    "export": "workflows.export",
-    "fit": "workflows.fit",
-    "load": "workflows.trained",
+    "evaluate": "inference.evaluate",
+    "export": "serving.export",
+    "fit": "training.fit",
+    "load": "inference.trained",
     "score": "scoring",
 }
 __all__ = [

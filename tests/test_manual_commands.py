@@ -13,10 +13,12 @@ import pytest
 import tensorflow as tf
 
 from msvdtr_tf import presets
-from msvdtr_tf.experiments import cell_settings, reproducing
-from msvdtr_tf.experiments.launching import order_for
+from msvdtr_tf.corpus import sample
+from msvdtr_tf.experiments import planning, reproducing
+from msvdtr_tf.experiments.reproducing import order_for
 from msvdtr_tf.experiments.worker import train_and_test
-from msvdtr_tf.workflows import extract, opening, sample
+from msvdtr_tf.inference import trained
+from msvdtr_tf.video import extraction
 from tests.test_manual import FENCED, ROOT
 
 README = ROOT / "README.md"
@@ -194,11 +196,11 @@ def tiny_and_offline(tmp_path, monkeypatch):
     )
     monkeypatch.setattr(sample, "TRAINING_CLIPS", 6)
     monkeypatch.setattr(sample, "HELD_OUT_CLIPS", 2)
-    monkeypatch.setattr(extract, "DEFAULT_BACKBONE", "pixels")
+    monkeypatch.setattr(extraction, "DEFAULT_BACKBONE", "pixels")
     monkeypatch.setattr(reproducing, "launch", lambda job: train_and_test(order_for(job)))
-    monkeypatch.setitem(cell_settings.SMOKE, "target.max_length", 1)
-    monkeypatch.setattr(extract, "load_backbone", functools.cache(extract.load_backbone))
-    monkeypatch.setattr(opening, "load_model", once_for_each_file(opening.load_model))
+    monkeypatch.setitem(planning.SMOKE, "target.max_length", 1)
+    monkeypatch.setattr(extraction, "load_backbone", functools.cache(extraction.load_backbone))
+    monkeypatch.setattr(trained, "load_model", once_for_each_file(trained.load_model))
     expand = presets._expand_preset
     monkeypatch.setattr(presets, "_expand_preset", lambda name: shrunk(expand(name)))
 

@@ -3,13 +3,13 @@
 import keras
 
 from msvdtr_tf.config import Config
+from msvdtr_tf.datasets.sources import Sources
 from msvdtr_tf.decoding import TextGenerator
+from msvdtr_tf.inference.trained import TrainedModel
 from msvdtr_tf.models import build_model
 from msvdtr_tf.models.registry import ARCHITECTURES
 from msvdtr_tf.storage.run import RunFolder
 from msvdtr_tf.text import build_tokenizer
-from msvdtr_tf.workflows.sources import Sources
-from msvdtr_tf.workflows.trained import TrainedModel
 from tests.tiny_models import SETTINGS, WIDTH, randomize
 
 SENTENCES = [

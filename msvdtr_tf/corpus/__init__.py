@@ -1,17 +1,15 @@
 """Caption files and clip listings to a Corpus, and what can be said about one."""
 
-from msvdtr_tf.corpus.analysis.checking import check_corpus
-from msvdtr_tf.corpus.analysis.plotting import plot_distributions
-from msvdtr_tf.corpus.analysis.statistics import describe
-from msvdtr_tf.corpus.building.drafting import draft_sheet
-from msvdtr_tf.corpus.building.merging import merge_sheet
-from msvdtr_tf.corpus.building.translators import Translation, Translator, command_translator
+from msvdtr_tf.corpus.checking import check_corpus
 from msvdtr_tf.corpus.clips import find_clips, keep_clips, list_clips, match_ids
+from msvdtr_tf.corpus.drafting import draft_sheet
 from msvdtr_tf.corpus.languages import choose_languages
 from msvdtr_tf.corpus.lines import decode_lines, read_lines
-from msvdtr_tf.corpus.model import SPLITS, Clip, Corpus, Row, Span
-from msvdtr_tf.corpus.options import ReadOptions
+from msvdtr_tf.corpus.model import SPLITS, Clip, Corpus, ReadOptions, Row, Span
 from msvdtr_tf.corpus.reading import read_corpus
+from msvdtr_tf.corpus.sheet import merge_sheet
+from msvdtr_tf.corpus.statistics import describe, plot_distributions
+from msvdtr_tf.corpus.translators import Translation, Translator, command_translator
 
 __all__ = [
     "SPLITS",

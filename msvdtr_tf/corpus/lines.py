@@ -11,7 +11,7 @@ from typing import IO
 
 from bs4.dammit import UnicodeDammit
 
-from msvdtr_tf.corpus.options import ReadOptions
+from msvdtr_tf.corpus.model import ReadOptions
 from msvdtr_tf.errors import UserError
 
 logger = logging.getLogger(__name__)

@@ -11,8 +11,7 @@ import regex
 from msvdtr_tf.corpus import msvd
 from msvdtr_tf.corpus.filenames import without_media_ending
 from msvdtr_tf.corpus.languages import DEFAULT_SOURCE, DEFAULT_TARGET
-from msvdtr_tf.corpus.model import SPLITS, Corpus, Row
-from msvdtr_tf.corpus.options import ReadOptions
+from msvdtr_tf.corpus.model import SPLITS, Corpus, ReadOptions, Row
 from msvdtr_tf.language.codes import canonical
 
 logger = logging.getLogger(__name__)

@@ -2,8 +2,7 @@
 
 from msvdtr_tf.decoding.beam_search import Beams, beam_search
 from msvdtr_tf.decoding.ensemble import Ensemble
-from msvdtr_tf.decoding.forced import force
-from msvdtr_tf.decoding.generator import TextGenerator
+from msvdtr_tf.decoding.generator import TextGenerator, force
 from msvdtr_tf.decoding.predictor import Hypothesis, Predictor
 from msvdtr_tf.decoding.processors import LogitProcessor, block_repeats, forbid
 from msvdtr_tf.decoding.sampling import Samples, sample

@@ -9,12 +9,11 @@ import tensorflow as tf
 
 from msvdtr_tf.config import Config, SearchSettings, validate
 from msvdtr_tf.decoding.beam_search import Beams, beam_search, length_penalty
-from msvdtr_tf.decoding.forced import force
-from msvdtr_tf.decoding.processors import LogitProcessor, block_repeats, forbid
+from msvdtr_tf.decoding.processors import LogitProcessor, block_repeats, forbid, loose_shape
 from msvdtr_tf.decoding.sampling import sample
 from msvdtr_tf.models.encoder_decoder import EncoderDecoder, Tensors
 from msvdtr_tf.text import Tokenizer
-from msvdtr_tf.token_ids import EOS, PAD, UNK
+from msvdtr_tf.token_ids import BOS, EOS, PAD, UNK
 
 
 def end_and_pad(ids: tf.RaggedTensor, max_length: int | None = None) -> tf.Tensor:
@@ -141,3 +140,38 @@ class TextGenerator:
             # Stops a model that repeats itself. Words may face subwords, hence the room.
             longest = tf.minimum(4 * lengths + 16, longest)
         return tf.where(lengths == 0, 0, longest)
+
+
+def force(
+    model: EncoderDecoder, memory: Tensors, ids: tf.Tensor, start_token: int = BOS
+) -> tuple[tf.Tensor, Tensors]:
+    """Score `ids` `[batch, length]`, which end in EOS and are then padded.
+
+    Returns each token's log probability (0 for padding) and the attention weights
+    `[batch, length, positions]` for each input that the model attends to.
+    """
+
+    def read(step: tf.Tensor, previous: tf.Tensor, state: Tensors) -> tuple[Tensors, Tensors]:
+        logits, state, attention = model.step(previous, state, memory)
+        log_probs = tf.nn.log_softmax(tf.cast(logits, tf.float32))
+        found = {"log_probs": tf.gather(log_probs, ids[:, step], batch_dims=1), **attention}
+        return state, {name: tensor[:, None] for name, tensor in found.items()}
+
+    def advance(
+        step: tf.Tensor, state: Tensors, seen: Tensors
+    ) -> tuple[tf.Tensor, Tensors, Tensors]:
+        state, found = read(step, ids[:, step - 1], state)
+        return step + 1, state, {name: tf.concat([seen[name], found[name]], 1) for name in seen}
+
+    state, seen = read(0, tf.fill(tf.shape(ids)[:1], start_token), model.initial_state(memory))
+    _, _, seen = tf.while_loop(
+        lambda step, *_: step < tf.shape(ids)[1],
+        advance,
+        (tf.constant(1), state, seen),
+        shape_invariants=(
+            tf.TensorShape([]),
+            tf.nest.map_structure(loose_shape, state),
+            {name: tf.TensorShape([None] * tensor.shape.rank) for name, tensor in seen.items()},
+        ),
+    )
+    return tf.where(ids == PAD, 0.0, seen.pop("log_probs")), seen

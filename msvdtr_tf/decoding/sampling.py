@@ -6,8 +6,7 @@ from typing import NamedTuple
 
 import tensorflow as tf
 
-from msvdtr_tf.decoding.processors import LogitProcessor, forbid
-from msvdtr_tf.decoding.tensors import in_blocks, loose_shape, take_rows
+from msvdtr_tf.decoding.processors import LogitProcessor, forbid, in_blocks, loose_shape, take_rows
 from msvdtr_tf.models.encoder_decoder import EncoderDecoder, Tensors
 from msvdtr_tf.token_ids import BOS, EOS, PAD
 

@@ -1,27 +1,86 @@
 """Turns a grid and its data into a list of runs, each with a folder of its own."""
 
+import hashlib
+import json
 import logging
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from msvdtr_tf.config import TextSettings
-from msvdtr_tf.corpus import Corpus, ReadOptions
+from msvdtr_tf.config import MAX_PIXELS, Config, TextSettings, TrainingSettings
+from msvdtr_tf.corpus import Corpus, ReadOptions, find_clips, match_ids
 from msvdtr_tf.corpus.model import SPLITS
+from msvdtr_tf.datasets.run_splits import has_legacy_splits
+from msvdtr_tf.datasets.sources import PathLike, Sources, with_languages
 from msvdtr_tf.errors import UserError, suggest
-from msvdtr_tf.experiments.cell_settings import Dotted, configure, settings_by_cell
-from msvdtr_tf.experiments.digests import Digests, digest
 from msvdtr_tf.experiments.grids import Grid, find_grid, read_grid
 from msvdtr_tf.experiments.results import Result
-from msvdtr_tf.experiments.segmenters import SharedSegmenter
+from msvdtr_tf.models.registry import complete_model_settings
+from msvdtr_tf.presets import changed, resolve_config, user_settings
+from msvdtr_tf.storage.atomic import atomic_folder, writing
+from msvdtr_tf.storage.features import open_features
+from msvdtr_tf.storage.locks import claim
 from msvdtr_tf.storage.run import RunFolder
-from msvdtr_tf.workflows.fit_settings import with_languages
-from msvdtr_tf.workflows.run_splits import has_legacy_splits
-from msvdtr_tf.workflows.sources import PathLike, Sources
+from msvdtr_tf.text import learn_tokenizer
+from msvdtr_tf.training.settings import PATH_SETTINGS
 
 logger = logging.getLogger(__name__)
+
+Dotted = dict[str, Any]
+SMOKE = {
+    "model.units": 16,
+    "model.embedding": 16,
+    "model.width": 16,
+    "model.heads": 2,
+    "model.feed_forward": 32,
+    "model.encoder_layers": 1,
+    "model.decoder_layers": 1,
+    "target.max_length": 24,
+    "training.epochs": 1,
+    "training.batch_size": 64,
+    "training.batch_unit": "sentences",
+    "training.learning_rate": 0.02,
+    "training.schedule": "constant",
+    "training.warmup_steps": 0,
+    "training.xla": False,
+    "search.beam": 2,
+}
+# They change no result, so a grid that stopped at one goes on in its folders once it is raised.
+_USUAL_LIMITS = {
+    "video": {"max_pixels": MAX_PIXELS},
+    "training": {"max_rows": TrainingSettings().max_rows},
+}
+
+
+@dataclass(frozen=True)
+class SharedSegmenter:
+    """Learned on `outside`, or on the training split if that is None."""
+
+    folder: Path
+    settings: TextSettings
+    outside: Path | None
+
+    def learn(self, corpus: Corpus) -> None:
+        """Fill the folder, unless this or another process has done so."""
+        with claim(self.folder):
+            if self.folder.exists():
+                return
+            logger.info("Learning %s on %s.", self.folder, self.outside or "the training split")
+            partial = self.folder.with_name(f".partial-{self.folder.name}")
+            rows = [] if self.outside else corpus.splits["train"]
+            with writing(self.folder), atomic_folder(self.folder, partial):
+                learned = learn_tokenizer(
+                    [self.outside] if self.outside else [],
+                    partial,
+                    self.settings,
+                    sentences=(row.texts.get(self.settings.language or "", "") for row in rows),
+                    at_most=True,
+                )
+        if learned.vocabulary_size != (asked := self.settings.vocabulary_size):
+            logger.warning("The text gives only %d of %d pieces.", learned.vocabulary_size, asked)
 
 
 @dataclass(frozen=True)
@@ -211,3 +270,124 @@ class _Planner:
         text = self._digests.files(outside) if outside else self._digests.text(side.language)
         key = digest(settings.model_dump(exclude_none=True), text)
         return SharedSegmenter(self._out / "segmenters" / f"{name}-{key}", settings, outside)
+
+
+def configure(preset: str, settings: Dotted) -> Config:
+    return complete_model_settings(resolve_config(preset, user_settings(None, settings)))
+
+
+def settings_by_cell(
+    grid: Grid, file: Path, presets: Mapping[str, str], given: Mapping[str, Any], smoke: bool
+) -> dict[str, Dotted]:
+    """Return the settings of each cell that `presets` names.
+
+    A grid mixes architectures, so a `model.*` key meant for all cells goes to those that have it.
+    """
+    shared, given = _dotted(grid.settings, file.parent), _dotted(given, Path())
+    found = {}
+    for name, preset in presets.items():
+        own = _dotted(grid.cells[name].settings, file.parent)
+        layers = {**shared, **own, **(SMOKE if smoke else {}), **given}
+        if "training.seed" in layers:
+            raise UserError("A grid sets training.seed itself. Give their number with --seeds.")
+        try:
+            chosen = {key: layers[key] for key in layers if key in ("task", "model.architecture")}
+            known = [f"model.{key}" for key in configure(preset, chosen).model.model_dump()]
+            found[name] = {
+                key: value
+                for key, value in layers.items()
+                if not key.startswith("model.") or key in known or key in own
+            }
+            configure(preset, found[name])
+        except UserError as error:
+            raise UserError(f"{file.stem}, cell {name}: {error}") from error
+    all_cells = len(presets) == len(grid.cells)
+    _require_used([*given, *(shared if all_cells else ())], presets, found)
+    return found
+
+
+def _require_used(
+    keys: Sequence[str], presets: Mapping[str, str], found: dict[str, Dotted]
+) -> None:
+    for key in keys:
+        if not any(key in settings for settings in found.values()):
+            models = (configure(presets[name], found[name]).model for name in found)
+            known = {f"model.{name}" for model in models for name in model.arguments}
+            raise UserError(f"No cell has a setting called {key}. {suggest(key, known)}")
+
+
+def _dotted(settings: Mapping[str, Any], folder: Path, prefix: str = "") -> Dotted:
+    """Flatten nested settings, and read their paths from `folder`."""
+    flat: Dotted = {}
+    for name, value in settings.items():
+        key = prefix + name
+        if isinstance(value, Mapping):
+            flat |= _dotted(value, folder, f"{key}.")
+        elif tuple(key.split(".")) in PATH_SETTINGS and isinstance(value, str | Path):
+            flat[key] = str((folder / Path(value).expanduser()).resolve())
+        else:
+            flat[key] = value
+    return flat
+
+
+def digest(*values: Any) -> str:
+    return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()[:10]
+
+
+class Digests:
+    """Reads each of a grid's inputs once, and only if a cell depends on it."""
+
+    def __init__(self, sources: Sources, corpus: Corpus) -> None:
+        self._sources, self._corpus = sources, corpus
+        self._files: dict[Path, str] = {}
+        self._texts: dict[str | None, str] = {}
+
+    def cell(self, config: Config, segmenters: dict[str, Path]) -> str:
+        """`segmenters` has, by side, those that the grid learns. Their names hold a digest."""
+        # Without the defaults, so that a setting added later leaves finished runs where they are.
+        settings = changed(config, _USUAL_LIMITS).model_dump(exclude_defaults=True)
+        for section, key in PATH_SETTINGS:
+            if key in settings.get(section, ()):
+                settings[section][key] = self.files(Path(settings[section][key]))
+        sides = (config.source, config.target) if config.reads_text else (config.target,)
+        texts = [self.text(side.language) for side in sides]
+        texts += map(self.text, config.target.also or ())
+        names = {side: folder.name for side, folder in segmenters.items()}
+        return digest(settings, names, texts, config.reads_video and self._clips)
+
+    def text(self, language: str | None) -> str:
+        if language not in self._texts:
+            splits = {
+                split: [(row.clip, row.texts.get(language or "")) for row in rows]
+                for split, rows in self._corpus.splits.items()
+            }
+            self._texts[language] = digest(splits)
+        return self._texts[language]
+
+    def files(self, path: Path) -> str:
+        """Digest a file, or all the visible files under a folder."""
+        if path not in self._files:
+            files = sorted(filter(Path.is_file, path.rglob("[!.]*"))) if path.is_dir() else [path]
+            self._files[path] = digest([_file_digest(file) for file in files])
+        return self._files[path]
+
+    @cached_property
+    def _clips(self) -> str:
+        sources = self._sources
+        if sources.features:
+            features = open_features(Path(sources.features))
+            names = match_ids(self._corpus, features.ids, features.file_of)
+            arrays = ((clip, features[name]) for clip, name in names.items())
+            return digest(
+                {clip: (a.shape, hashlib.sha256(a.data).hexdigest()) for clip, a in arrays}
+            )
+        clips = find_clips(self._corpus, sources.video_folder())
+        return digest({id: (self.files(c.path), c.start, c.end) for id, c in clips.items()})
+
+
+def _file_digest(path: Path) -> str:
+    try:
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+    except OSError as error:
+        raise UserError(f"Cannot read {path}: {error.strerror}.") from error

@@ -1,16 +1,26 @@
-"""What a finished run leaves for its table."""
+"""The results of a grid's runs, pooled over seeds and tested against a baseline."""
 
 import json
+import statistics
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Self
 
+import numpy as np
+
 from msvdtr_tf.errors import UserError
+from msvdtr_tf.inference.evaluate import Outputs
+from msvdtr_tf.scoring import Estimate
+from msvdtr_tf.scoring.comparison import Drawn, count_units, estimate, number_units, resample
+from msvdtr_tf.scoring.metrics import line_up
+from msvdtr_tf.scoring.scores import measure
 from msvdtr_tf.storage.atomic import write_text
-from msvdtr_tf.training.validation import Outputs
 
 _FILE = "result.json"
 _FORMAT_VERSION = 1
+RESAMPLES = 1000
+_SEED = 12345  # as in `compare`, whose result this equals for cells of one seed
 
 
 @dataclass(frozen=True)
@@ -41,3 +51,69 @@ class Result:
             raise UserError(
                 f"{path} is damaged: {error!r}. Remove it, and the run is decoded again."
             ) from error
+
+
+@dataclass(frozen=True)
+class Pooled:
+    """One metric of one cell. `estimate` is of the mean over seeds."""
+
+    by_seed: tuple[float, ...]
+    estimate: Estimate
+    signature: str
+
+    @property
+    def deviation(self) -> float | None:
+        """The sample standard deviation over seeds, in which the choice of items has no part."""
+        return statistics.stdev(self.by_seed) if len(self.by_seed) > 1 else None
+
+
+def pool(
+    cells: Mapping[str, Sequence[Outputs]],
+    baselines: Mapping[str, str | None],
+    metrics: Sequence[str] | None,
+    stock_meteor: bool = False,
+) -> dict[str, dict[str, Pooled]]:
+    """Return `[cell][metric]`, for cells whose outputs all have the same references."""
+    runs = {f"{name} {i}": run for name, seeds in cells.items() for i, run in enumerate(seeds)}
+    first = next(iter(runs.values()))
+    if captions := first.sources is None:
+        clips = first.clips or []
+        keyed = {name: dict(zip(clips, run.hypotheses, strict=True)) for name, run in runs.items()}
+        items = line_up(keyed, dict(zip(clips, first.references, strict=True)))
+    else:
+        items = line_up({name: run.hypotheses for name, run in runs.items()}, first.references)
+    unit_of = number_units(items, None if captions else first.clips)
+    count_units(unit_of)
+    measurements = measure(
+        items,
+        language=first.language,
+        metrics=metrics,
+        tokenize=None,
+        normalization=first.normalization if captions else None,
+        stock_meteor=stock_meteor,
+    )
+    ends = np.cumsum([len(seeds) for seeds in cells.values()])
+    rows_of = dict(zip(cells, np.split(np.arange(len(runs)), ends[:-1]), strict=True))
+    pooled: dict[str, dict[str, Pooled]] = {name: {} for name in cells}
+    for key, measured in measurements.items():
+        samples = resample(measured, unit_of, RESAMPLES, _SEED)
+        scores = {name: tuple(map(measured.total, rows)) for name, rows in rows_of.items()}
+        drawn = {
+            name: _over_seeds(name, scores[name], samples[rows]) for name, rows in rows_of.items()
+        }
+        for name in cells:
+            found = estimate(drawn[name], drawn.get(baselines[name] or ""))
+            pooled[name][key] = Pooled(scores[name], found, measured.signature)
+    return pooled
+
+
+def _over_seeds(cell: str, scores: Sequence[float], samples: np.ndarray) -> Drawn:
+    """Draw seeds too, so that a lucky seed is not taken for a better model.
+
+    Drawing n - 1 of n gives the mean its unbiased variance, where n would give too little.
+    The draws depend on the cell's name alone, so the other rows change no p-value.
+    """
+    seeds, resamples = samples.shape
+    generator = np.random.default_rng([_SEED, *cell.encode()])
+    chosen = generator.integers(seeds, size=(max(1, seeds - 1), resamples))
+    return statistics.fmean(scores), np.take_along_axis(samples, chosen, axis=0).mean(axis=0)

@@ -15,16 +15,15 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from msvdtr_tf.datasets.sources import Sources, with_languages
 from msvdtr_tf.errors import UserError
-from msvdtr_tf.experiments.cell_settings import configure
-from msvdtr_tf.experiments.digests import Digests
+from msvdtr_tf.experiments.planning import Digests, configure
 from msvdtr_tf.experiments.results import Result
+from msvdtr_tf.inference.evaluate import evaluate, save_outputs
 from msvdtr_tf.presets import user_settings
 from msvdtr_tf.storage.run import RunFolder
-from msvdtr_tf.workflows.evaluate import evaluate, save_outputs
-from msvdtr_tf.workflows.fit import fit_request
-from msvdtr_tf.workflows.fit_settings import INPUT_LIMITS, with_languages
-from msvdtr_tf.workflows.sources import Sources
+from msvdtr_tf.training.fit import fit_request
+from msvdtr_tf.training.settings import INPUT_LIMITS
 
 # Ctrl-C reaches both processes, and a second signal would cut short the checkpoint.
 _SECONDS_TO_SAVE = 10

@@ -1,12 +1,66 @@
-"""The rules applied in Python. `msvdtr_tf.text` applies the same ones in the graph."""
+"""Casing and punctuation rules, and their use in Python. `msvdtr_tf.text` applies them in the
+graph.
+"""
 
 import unicodedata
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cache
+from typing import Literal, get_args
 
 import regex
 
-from msvdtr_tf.language.rules import rules_for
+from msvdtr_tf.errors import UserError, suggest
+from msvdtr_tf.language.codes import DOTLESS_I_LANGUAGES, base_language
+
+Normalization = Literal["caption", "cased", "none"]
+NORMALIZATIONS: tuple[Normalization, ...] = get_args(Normalization)
+Replacement = tuple[str, str]
+# Soft hyphen, zero-width space, direction marks and BOM. Joiners stay: Persian spells with them.
+_INVISIBLE: Replacement = ("[\u00ad\u200b\u200e\u200f\ufeff]", "")
+_SPACES: tuple[Replacement, ...] = ((r"[\p{Z}\p{Cc}]+", " "), ("^ | $", ""))
+# Dropped, not spaced, so that a name and its suffix (Ankara'da) stay one word.
+_APOSTROPHES: Replacement = ("['’‘ʼ`´]", "")
+_PUNCTUATION: Replacement = (r"[\p{P}<>|=+^~]", " ")
+# TensorFlow's lower-casing stops at a NUL.
+_NUL: Replacement = (r"\x00", " ")
+_LETTERS = r"[^\p{Z}\p{Cc}\p{P}<>|=+^~]+"
+# A stretch of raw text that `caption` turns into one word.
+CAPTION_WORD = f"{_LETTERS}(?:{_APOSTROPHES[0]}+{_LETTERS})*"
+
+
+@dataclass(frozen=True)
+class Rules:
+    """Applied in order: NFC if `compose`, `before`, lower-casing if `lower`, then `after`."""
+
+    compose: bool = False
+    before: tuple[Replacement, ...] = ()
+    lower: bool = False
+    after: tuple[Replacement, ...] = ()
+
+
+def rules_for(normalization: str, language: str) -> Rules:
+    """Return the rules of `caption`, `cased` or `none` for a language code such as `tr`."""
+    if normalization == "none":
+        return Rules()
+    if normalization == "cased":
+        return Rules(compose=True, before=(_INVISIBLE,), after=_SPACES)
+    if normalization != "caption":
+        hint = suggest(normalization, NORMALIZATIONS)
+        raise UserError(f"There is no normalising called {normalization!r}. {hint}")
+    dotless = base_language(language) in DOTLESS_I_LANGUAGES
+    casing: tuple[Replacement, ...] = (
+        # Unicode lowers İ to i and a combining dot, which other tools leave behind as well.
+        ("İ|i\u0307", "i"),
+        # Stated for every language, since TensorFlow would follow the machine's locale.
+        ("I", "ı" if dotless else "i"),
+    )
+    return Rules(
+        compose=True,
+        before=(_INVISIBLE, _NUL, *casing),
+        lower=True,
+        after=(_APOSTROPHES, _PUNCTUATION, *_SPACES),
+    )
 
 
 def normalize(text: str, normalization: str, language: str) -> str:

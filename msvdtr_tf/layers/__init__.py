@@ -4,20 +4,15 @@ Layers that attend accept K times as many query rows as memory rows: rows `K*i` 
 read memory `i`. A clip's captions or a search's beam thus share one encoding, never copied.
 """
 
-from msvdtr_tf.layers.additive_attention import AdditiveAttention
-from msvdtr_tf.layers.conditional_gru_cell import ConditionalGRUCell
-from msvdtr_tf.layers.dot_product_attention import DotProductAttention
-from msvdtr_tf.layers.feature_scaling import FeatureScaling
-from msvdtr_tf.layers.frame_mask import FrameMask
-from msvdtr_tf.layers.gated_fusion import GatedFusion
-from msvdtr_tf.layers.multimodal_attention import MultimodalAttention
-from msvdtr_tf.layers.projection import Projection
-from msvdtr_tf.layers.repeat_rows import RepeatRows
-from msvdtr_tf.layers.sinusoidal_positions import SinusoidalPositions
-from msvdtr_tf.layers.tied_output import TiedOutput
-from msvdtr_tf.layers.transformer_decoder_block import TransformerDecoderBlock
-from msvdtr_tf.layers.transformer_encoder_block import TransformerEncoderBlock
-from msvdtr_tf.layers.visual_initialization import VisualInitialization
+from msvdtr_tf.layers.attention import AdditiveAttention, DotProductAttention, MultimodalAttention
+from msvdtr_tf.layers.core import Projection, RepeatRows, TiedOutput
+from msvdtr_tf.layers.recurrent import ConditionalGRUCell
+from msvdtr_tf.layers.transformer import (
+    SinusoidalPositions,
+    TransformerDecoderBlock,
+    TransformerEncoderBlock,
+)
+from msvdtr_tf.layers.visual import FeatureScaling, FrameMask, GatedFusion, VisualInitialization
 
 __all__ = [
     "AdditiveAttention",

@@ -1,4 +1,4 @@
-"""The recurrent encoder and the conditional GRU decoder that the paper's translators share."""
+"""The conditional GRU (CGRU) translators: text only, and two that also see the video."""
 
 from typing import ClassVar, Literal
 
@@ -6,12 +6,12 @@ import keras
 from keras import ops
 from pydantic import PositiveInt
 
-from msvdtr_tf.config import Fraction, Section
-from msvdtr_tf.layers import Projection, RepeatRows, TiedOutput
-from msvdtr_tf.layers.conditional_gru_cell import HoistedConditionalGRUCell
-from msvdtr_tf.layers.hoisted_rnn import RNN, HoistedGRUCell
-from msvdtr_tf.layers.tensors import Tensor
-from msvdtr_tf.models.encoder_decoder import EncoderDecoder, Step, Tensors
+from msvdtr_tf.config import Fraction, Section, Task
+from msvdtr_tf.layers import Projection, RepeatRows, TiedOutput, VisualInitialization
+from msvdtr_tf.layers.core import Tensor, masked_mean
+from msvdtr_tf.layers.recurrent import RNN, HoistedConditionalGRUCell, HoistedGRUCell
+from msvdtr_tf.models.encoder_decoder import EncoderDecoder, FrameSettings, Step, Tensors
+from msvdtr_tf.models.registry import register
 from msvdtr_tf.token_ids import PAD
 
 
@@ -101,3 +101,68 @@ class CGRU(EncoderDecoder):
         )
         logits = self.output_layer(self._read_out(output, embedded))
         return logits, {"hidden": hidden}, dict(zip(self.attends_to, weights, strict=True))
+
+
+class TextStartSettings(CGRUSettings):
+    start: Literal["zero", "mean"] = "mean"
+
+
+@register("cgru")
+class CGRUTranslator(CGRU):
+    """The paper's text-only translator: bidirectional GRUs and a conditional GRU decoder."""
+
+    task: ClassVar[Task] = "translate"
+    Settings = TextStartSettings
+
+    def create_layers(self) -> None:
+        super().create_layers()
+        if self.settings.start == "mean":
+            self.bridge = Projection(self.settings.units, activation="tanh", name="bridge")
+
+    def start_from(self, annotations: Tensor, mask: Tensor) -> Tensor:
+        if self.settings.start == "mean":
+            return self.bridge(masked_mean(annotations, mask))
+        return ops.zeros_like(annotations[:, 0, : self.settings.units])
+
+    def encode(self, inputs: Tensors) -> Tensors:
+        text = self.encode_source(inputs["source"])
+        return self.remember(self.start_from(*text), text)
+
+
+@register("attentive-cgru")
+class AttentiveCGRU(CGRUTranslator):
+    """The CGRU with multimodal attention. Frames carry no position, so their order is unseen."""
+
+    task = "mmt"
+    attends_to = ("source", "frames")
+
+    class Settings(TextStartSettings, FrameSettings):
+        pass
+
+    def create_layers(self) -> None:
+        super().create_layers()
+        self.frame_embedding = Projection(2 * self.settings.units, name="frame_embedding")
+
+    def encode(self, inputs: Tensors) -> Tensors:
+        text = self.encode_source(inputs["source"])
+        frames, mask = self.read_frames(inputs["frames"])
+        return self.remember(self.start_from(*text), text, (self.frame_embedding(frames), mask))
+
+
+@register("initialized-cgru")
+class InitializedCGRU(CGRU):
+    """The CGRU whose encoder and decoder both start from the clip."""
+
+    task = "mmt"
+
+    class Settings(CGRUSettings, FrameSettings):
+        pass
+
+    def create_layers(self) -> None:
+        super().create_layers()
+        self.visual_start = VisualInitialization(self.settings.units, name="visual_start")
+
+    def encode(self, inputs: Tensors) -> Tensors:
+        frames, mask = self.read_frames(inputs["frames"])
+        encoder_start, decoder_start = self.visual_start(frames, mask=mask)
+        return self.remember(decoder_start, self.encode_source(inputs["source"], encoder_start))

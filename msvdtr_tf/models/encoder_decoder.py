@@ -11,7 +11,7 @@ from pydantic import PositiveFloat
 
 from msvdtr_tf.config import Fraction, Section, Task
 from msvdtr_tf.layers import FeatureScaling, FrameMask
-from msvdtr_tf.layers.tensors import Tensor
+from msvdtr_tf.layers.core import Tensor
 
 Tensors = dict[str, Tensor]
 Step = tuple[Tensor, Tensors, Tensors]

@@ -1,4 +1,4 @@
-"""The encoder stack and the decoder that every Transformer architecture shares."""
+"""The Transformer captioner and translators, and the encoder and decoder that they share."""
 
 from typing import ClassVar, Self
 
@@ -6,15 +6,19 @@ import keras
 from keras import ops
 from pydantic import NonNegativeInt, PositiveInt, model_validator
 
-from msvdtr_tf.config import Fraction, Section
+from msvdtr_tf.config import Fraction, Section, Task
 from msvdtr_tf.layers import (
+    GatedFusion,
+    Projection,
     SinusoidalPositions,
     TiedOutput,
     TransformerDecoderBlock,
     TransformerEncoderBlock,
 )
-from msvdtr_tf.layers.tensors import Tensor
-from msvdtr_tf.models.encoder_decoder import EncoderDecoder, Step, Tensors
+from msvdtr_tf.layers.core import Tensor
+from msvdtr_tf.models.encoder_decoder import EncoderDecoder, FrameSettings, Step, Tensors
+from msvdtr_tf.models.registry import register
+from msvdtr_tf.token_ids import PAD
 
 
 class TransformerSettings(Section):
@@ -106,3 +110,74 @@ class Transformer(EncoderDecoder):
             )
         logits = self.output_layer(self.decoder_norm(states))
         return logits[:, 0], state, {self.attends_to: weights[:, 0]}
+
+
+@register("transformer-captioner")
+class TransformerCaptioner(Transformer):
+    """The paper's Transformer captioner: projected frames are the encoder's tokens."""
+
+    task = "caption"
+    attends_to = "frames"
+
+    class Settings(TransformerSettings, FrameSettings):
+        pass
+
+    def create_layers(self) -> None:
+        super().create_layers()
+        self.frame_embedding = Projection(self.settings.width, name="frame_embedding")
+        self.frame_positions = SinusoidalPositions(name="frame_positions")
+
+    def encode(self, inputs: Tensors) -> Tensors:
+        frames, mask = self.read_frames(inputs["frames"])
+        embedded = self.frame_positions(self.frame_embedding(frames))
+        return self.remember(self.run_encoder(embedded, mask), mask)
+
+
+class TranslatorSettings(TransformerSettings):
+    shared_embeddings: bool = False
+
+
+@register("transformer")
+class TransformerTranslator(Transformer):
+    """The Transformer of Vaswani et al. (2017)."""
+
+    task: ClassVar[Task] = "translate"
+    attends_to = "source"
+    Settings = TranslatorSettings
+
+    def create_layers(self) -> None:
+        super().create_layers()
+        if not self.settings.shared_embeddings:
+            self.source_embedding = self.create_embedding(
+                self.source_vocabulary, "source_embedding"
+            )
+        elif self.source_vocabulary == self.target_vocabulary:
+            self.source_embedding = self.embedding
+        else:
+            raise ValueError("shared_embeddings needs one vocabulary for both sides.")
+
+    def encode_source(self, source: Tensor) -> tuple[Tensor, Tensor]:
+        mask = ops.not_equal(source, PAD)
+        return self.run_encoder(self.positions(self.source_embedding(source)), mask), mask
+
+    def encode(self, inputs: Tensors) -> Tensors:
+        return self.remember(*self.encode_source(inputs["source"]))
+
+
+@register("gated-transformer")
+class GatedTransformer(TransformerTranslator):
+    """A Transformer whose encoded words take in the clip through a gate (Wu et al., 2021)."""
+
+    task = "mmt"
+
+    class Settings(TranslatorSettings, FrameSettings):
+        pass
+
+    def create_layers(self) -> None:
+        super().create_layers()
+        self.fusion = GatedFusion(name="fusion")
+
+    def encode(self, inputs: Tensors) -> Tensors:
+        text, mask = self.encode_source(inputs["source"])
+        frames, frames_mask = self.read_frames(inputs["frames"])
+        return self.remember(self.fusion(text, frames, frames_mask=frames_mask), mask)

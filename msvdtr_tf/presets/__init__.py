@@ -10,7 +10,6 @@ from msvdtr_tf.config import TASKS, Config, validate
 from msvdtr_tf.errors import UserError, suggest
 
 DEFAULT_PRESETS = {"caption": "caption-small", "translate": "nmt-cgru", "mmt": "mmt-init"}
-
 Settings = dict[str, Any]
 
 
@@ -92,3 +91,7 @@ def _read_config_file(path: Path) -> Settings:
         raise UserError(f"Cannot read {path}: {error.strerror}.") from error
     except (UnicodeDecodeError, tomllib.TOMLDecodeError, RecursionError) as error:
         raise UserError(f"{path} is not TOML in UTF-8: {error}.") from error
+
+
+def changed(config: Config, changes: Settings) -> Config:
+    return validate(Config, overlay(config.model_dump(), changes))

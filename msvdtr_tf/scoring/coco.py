@@ -11,8 +11,7 @@ from pycocoevalcap.bleu.bleu_scorer import cook_refs, cook_test
 from pycocoevalcap.cider.cider import Cider
 from pycocoevalcap.rouge.rouge import Rouge
 
-from msvdtr_tf.scoring.items import Items
-from msvdtr_tf.scoring.metrics import Measurement
+from msvdtr_tf.scoring.metrics import Items, Measurement
 
 logger = logging.getLogger(__name__)
 

@@ -9,11 +9,8 @@ from typing import Any
 import numpy as np
 
 from msvdtr_tf.errors import UserError, name_some
-from msvdtr_tf.scoring.items import Hypotheses, Items, References, line_up
-from msvdtr_tf.scoring.measuring import measure
-from msvdtr_tf.scoring.metrics import Measurement
-from msvdtr_tf.scoring.records import write_records
-from msvdtr_tf.scoring.scores import Scores, collect_scores
+from msvdtr_tf.scoring.metrics import Hypotheses, Items, Measurement, References, line_up
+from msvdtr_tf.scoring.scores import Scores, collect_scores, measure, write_records
 
 logger = logging.getLogger(__name__)
 

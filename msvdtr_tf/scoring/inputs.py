@@ -18,12 +18,7 @@ from msvdtr_tf.corpus import Corpus, ReadOptions, Row, decode_lines, match_ids, 
 from msvdtr_tf.corpus.filenames import without_media_ending
 from msvdtr_tf.corpus.languages import DEFAULT_SOURCE, DEFAULT_TARGET
 from msvdtr_tf.corpus.lines import read_bytes
-from msvdtr_tf.corpus.reading.cells import is_id, is_prose, share
-from msvdtr_tf.corpus.reading.columns import roles_from_cells, roles_from_header, sample_columns
-from msvdtr_tf.corpus.reading.delimited import PLAIN
-from msvdtr_tf.corpus.reading.files import DataFile
-from msvdtr_tf.corpus.reading.formats import is_json, read_text_table
-from msvdtr_tf.corpus.reading.headers import (
+from msvdtr_tf.corpus.reading.columns import (
     ID,
     LANGUAGE,
     NOT_TEXT,
@@ -32,17 +27,28 @@ from msvdtr_tf.corpus.reading.headers import (
     UNNAMED,
     find_header,
     role_named,
+    roles_from_cells,
+    roles_from_header,
+    sample_columns,
 )
-from msvdtr_tf.corpus.reading.hints import Hints, split_named, words_of
+from msvdtr_tf.corpus.reading.delimited import PLAIN
+from msvdtr_tf.corpus.reading.files import DataFile, Hints, split_named, words_of
+from msvdtr_tf.corpus.reading.formats import is_json, is_workbook, read_text_table, read_workbook
 from msvdtr_tf.corpus.reading.id_map import find_id_map
 from msvdtr_tf.corpus.reading.json_layouts import COCO
-from msvdtr_tf.corpus.reading.layout import Layout, LayoutFinder, count_titles, usual_width
-from msvdtr_tf.corpus.reading.rows import CAPTION_NUMBER, RowMaker, fit_to_columns
-from msvdtr_tf.corpus.reading.table import Record, Table, filled, too_long
-from msvdtr_tf.corpus.reading.workbook import is_workbook, read_workbook
+from msvdtr_tf.corpus.reading.layout import (
+    CAPTION_NUMBER,
+    Layout,
+    LayoutFinder,
+    RowMaker,
+    count_titles,
+    fit_to_columns,
+    usual_width,
+)
+from msvdtr_tf.corpus.reading.table import Record, Table, filled, is_id, is_prose, share, too_long
 from msvdtr_tf.errors import UserError, name_some, suggest
 from msvdtr_tf.language.codes import base_language, fold, language_code
-from msvdtr_tf.scoring.items import Hypotheses, References, check_pairing
+from msvdtr_tf.scoring.metrics import Hypotheses, References, check_pairing
 
 logger = logging.getLogger(__name__)
 

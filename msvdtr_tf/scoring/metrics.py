@@ -1,11 +1,16 @@
-"""The metrics by name, and the form in which each of them reports."""
+"""The metrics by name, and the aligned outputs and references that they measure."""
 
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+import logging
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import Any
 
 import numpy as np
 
-from msvdtr_tf.errors import UserError, suggest
+from msvdtr_tf.errors import UserError, name_some, suggest
+
+logger = logging.getLogger(__name__)
 
 # Each key, with the name that papers print.
 METRICS = {
@@ -23,6 +28,9 @@ METRICS = {
 BLEU_ORDERS = {"bleu": 4, "bleu_1": 1, "bleu_2": 2, "bleu_3": 3, "bleu_4": 4}
 KEYED_DEFAULTS = ("bleu", "meteor", "rouge_l", "cider")
 PLAIN_DEFAULTS = ("bleu", "chrf")
+# Keyed by id, or plain: one entry a row.
+Hypotheses = Mapping[Any, str] | Sequence[str]
+References = Mapping[Any, str | Sequence[str]] | Sequence[str | Sequence[str]]
 
 
 @dataclass(frozen=True)
@@ -58,3 +66,103 @@ def check_metrics(names: str | Iterable[str]) -> tuple[str, ...]:
         if key not in METRICS:
             raise UserError(f"There is no metric called {key!r}. {suggest(key, METRICS)}")
     return tuple(dict.fromkeys(keys))
+
+
+@dataclass(frozen=True)
+class Items:
+    """What is scored. The ids of plain rows are their numbers, from 1."""
+
+    keyed: bool
+    ids: list[Any]
+    systems: list[list[str]]  # [system][item]
+    references: list[list[str]]  # [item][reference]
+
+    @property
+    def reference_count(self) -> str:
+        """The number of references to an item as a signature states it: `var` where it varies."""
+        counts = {len(texts) for texts in self.references}
+        return str(counts.pop()) if len(counts) == 1 else "var"
+
+    def rewritten(self, rewrite: Callable[[str], str]) -> "Items":
+        """Rewrite every sentence, and leave single spaces between its words."""
+        apply = cache(lambda text: " ".join(rewrite(text).split()))
+        return replace(
+            self,
+            systems=[[apply(text) for text in system] for system in self.systems],
+            references=[[apply(text) for text in texts] for texts in self.references],
+        )
+
+    def without_empty_references(self) -> "Items":
+        """Drop empty references: as the closest in length, one cancels the brevity penalty."""
+        kept = [[text for text in texts if text] for texts in self.references]
+        if not any(kept):
+            raise UserError("Every reference is empty, so there is nothing to score against.")
+        if bare := [str(id) for id, texts in zip(self.ids, kept, strict=True) if not texts]:
+            logger.warning(
+                "No output can match these %s, whose references have no words: %s.",
+                "ids" if self.keyed else "lines",
+                name_some(bare),
+            )
+        pairs = zip(self.references, kept, strict=True)
+        if dropped := sum(len(given) - len(texts) for given, texts in pairs if texts):
+            logger.info("References left out because they have no words: %d.", dropped)
+        return replace(self, references=[texts or [""] for texts in kept])
+
+
+def line_up(systems: Mapping[str, Hypotheses], references: References) -> Items:
+    """Pair each named system's outputs with the references, by id or by row."""
+    for name, hypotheses in systems.items():
+        check_pairing(name, hypotheses, "the references", references)
+    if not len(references):
+        raise UserError("There is nothing to score: no outputs and no references.")
+    ids = list(references if isinstance(references, Mapping) else range(1, len(references) + 1))
+
+    def in_order(texts: References) -> list[Any]:
+        return [texts[id] for id in ids] if isinstance(texts, Mapping) else list(texts)
+
+    items = Items(
+        keyed=isinstance(references, Mapping),
+        ids=ids,
+        systems=[in_order(hypotheses) for hypotheses in systems.values()],
+        references=[_as_list(row) for row in in_order(references)],
+    )
+    for name, system in zip(systems, items.systems, strict=True):
+        for id, text in zip(ids, system, strict=True):
+            if not isinstance(text, str):
+                raise UserError(f"Item {id} of {name} is {text!r}. Give one string for each item.")
+    for id, texts in zip(ids, items.references, strict=True):
+        if not texts or not all(isinstance(text, str) for text in texts):
+            raise UserError(f"The references of item {id} are {texts!r}. Give one or more strings.")
+    return items
+
+
+def check_pairing(
+    name: str,
+    hypotheses: Hypotheses,
+    source: str,
+    references: References,
+    mend: str = "Both sides must hold the same ids.",
+) -> None:
+    """Refuse outputs that lack a partner. `name` and `source` say where each side came from."""
+    if isinstance(hypotheses, str) or isinstance(references, str):
+        raise UserError("Give the outputs and the references as lists or mappings, not one string.")
+    if isinstance(hypotheses, Mapping) and isinstance(references, Mapping):
+        faults = []
+        if lacking := [repr(id) for id in references if id not in hypotheses]:
+            faults.append(f"Ids in {source} but not in {name}: {name_some(lacking)}.")
+        if surplus := [repr(id) for id in hypotheses if id not in references]:
+            faults.append(f"Ids in {name} but not in {source}: {name_some(surplus)}.")
+        if faults:
+            raise UserError(" ".join([*faults, mend]))
+    elif isinstance(hypotheses, Mapping) or isinstance(references, Mapping):
+        raise UserError(f"Only one of {name} and {source} has ids. Give ids to both or to neither.")
+    elif len(hypotheses) != len(references):
+        raise UserError(
+            f"Unequal line counts: {len(hypotheses)} in {name}, {len(references)} in {source}. "
+            "Lines are paired in order, so keep an empty line where an output is empty."
+        )
+
+
+def _as_list(references: Any) -> list[Any]:
+    many = isinstance(references, Iterable) and not isinstance(references, str)
+    return list(references) if many else [references]

@@ -9,8 +9,7 @@ import numpy as np
 from sacrebleu.metrics import BLEU, CHRF, TER
 
 from msvdtr_tf.errors import UserError, suggest
-from msvdtr_tf.scoring.items import Items
-from msvdtr_tf.scoring.metrics import Measurement
+from msvdtr_tf.scoring.metrics import Items, Measurement
 
 # sacrebleu's SentencePiece tokenisers are left out: they download a model.
 TOKENIZERS = ("13a", "none", "intl", "char", "zh", "ja-mecab", "ko-mecab")

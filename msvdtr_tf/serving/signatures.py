@@ -1,24 +1,25 @@
-"""The functions that an export offers, and the writing of them as a SavedModel."""
+"""The signatures of an exported SavedModel, and the checks that they make of each request."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import tensorflow as tf
 from sentencepiece.sentencepiece_model_pb2 import ModelProto  # type: ignore[attr-defined]
 
 from msvdtr_tf.decoding import TextGenerator
 from msvdtr_tf.models.encoder_decoder import Tensors
-from msvdtr_tf.serving import guards
-from msvdtr_tf.serving.degradation import degrade_in_graph
-from msvdtr_tf.serving.frames import describe_frames
 from msvdtr_tf.serving.limits import RequestLimits
-from msvdtr_tf.serving.slicing import in_slices
 from msvdtr_tf.text import Tokenizer
+from msvdtr_tf.text.degradation import degrade_in_graph
 from msvdtr_tf.video import Backbone
+from msvdtr_tf.video.pipeline import BATCH_SIZE
 
 BEST, N_BEST, FRAMES = "serving_default", "n_best", "frames"
 NO_SENTENCE = -1e9  # the score of an unfilled n-best slot: JSON has no minus infinity
+_JPEG_START = b"\xff\xd8\xff"
+_PNG_START = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR"  # the width and the height follow
 
 
 def save_model(
@@ -46,7 +47,7 @@ def save_model(
 
         def from_frames(inputs: Tensors) -> Tensors:
             rest = dict(inputs)
-            frames = guards.check_frames(rest.pop("frames"), limits)
+            frames = check_frames(rest.pop("frames"), limits)
             return best({**rest, "features": describe_frames(frames, backbone, limits)})
 
         frame_specs = {name: spec for name, spec in specs.items() if name != "features"}
@@ -67,12 +68,12 @@ def _search(generator: TextGenerator, inputs: Tensors, limits: RequestLimits) ->
     """Return `text` and `score` `[batch, beam]`, and the `count` of sentences in each row."""
     config, inputs = generator.config, dict(inputs)
     if config.reads_text:
-        source = guards.check_source(inputs["source"], limits)
+        source = check_source(inputs["source"], limits)
         inputs["source"] = degrade_in_graph(source, config.degradation, config.source)
     if config.reads_video:
-        inputs["features"] = guards.check_features(inputs["features"], limits)
+        inputs["features"] = check_features(inputs["features"], limits)
     if config.reads_text and config.reads_video:
-        paired = guards.check_pairing(inputs["source"], inputs["features"])
+        paired = check_pairing(inputs["source"], inputs["features"])
         inputs["source"], inputs["features"] = paired
 
     def generate(rows: Tensors) -> Tensors:
@@ -89,7 +90,7 @@ def _search(generator: TextGenerator, inputs: Tensors, limits: RequestLimits) ->
         "count": tf.math.count_nonzero(filled, axis=1, dtype=tf.int32),
     }
     problem = "No sentence has a finite score: the features or the model's weights overflow."
-    return guards.require_each(result, filled[:, 0], problem)
+    return require_each(result, filled[:, 0], problem)
 
 
 def _without_paths(tokenizer: Tokenizer) -> Tokenizer:
@@ -104,3 +105,149 @@ def _without_paths(tokenizer: Tokenizer) -> Tokenizer:
             spec.ClearField("normalization_rule_tsv")
     vocabulary = replace(tokenizer.vocabulary, model=proto.SerializeToString())
     return Tokenizer(vocabulary, tokenizer.language, tokenizer.normalization)
+
+
+def require(value: Any, condition: tf.Tensor, *message: str | tf.Tensor) -> Any:
+    """Return tensors that can be read only if `condition` holds, so that this error comes first."""
+    with tf.control_dependencies([tf.Assert(condition, list(message))]):
+        return tf.nest.map_structure(tf.identity, value)
+
+
+def require_each(value: Any, good: tf.Tensor, problem: str) -> Any:
+    """Do as `require` for a flag an input, and name the first inputs that fail, counting from 0."""
+    failing = tf.cast(tf.where(~good)[:, 0], tf.int32)
+    return require(value, tf.reduce_all(good), f"{problem} Inputs:", failing)
+
+
+def check_source(source: tf.Tensor, limits: RequestLimits) -> tf.Tensor:
+    source = _require_rank(source, 1, "source must have the shape [batch], and has")
+    # Or the optimiser infers the rank from the ops that follow, and drops the check as settled.
+    source = tf.reshape(source, [-1])
+    return require_each(
+        source,
+        tf.strings.length(source, unit="UTF8_CHAR") <= limits.characters,
+        f"A sentence has over {limits.characters} characters. Split it, or export with a higher "
+        "--max-characters.",
+    )
+
+
+def check_features(features: tf.Tensor, limits: RequestLimits) -> tf.Tensor:
+    width = features.shape[-1]
+    wanted = f"features must have the shape [batch, frames, {width}], and has"
+    features = _require_rank(features, 3, wanted)
+    shape = tf.shape(features)
+    features = require(features, tf.equal(shape[2], width), wanted, shape)
+    features = _check_frame_count(features, limits)
+    finite = tf.reduce_all(tf.math.is_finite(features), axis=[1, 2])
+    return require_each(features, finite, "The features hold NaN or infinity.")
+
+
+def check_frames(frames: tf.Tensor, limits: RequestLimits) -> tf.Tensor:
+    frames = _require_rank(frames, 2, "frames must have the shape [batch, frames], and has")
+    frames = _check_frame_count(frames, limits)
+    present = tf.not_equal(frames, "")
+    counts = tf.maximum(tf.math.count_nonzero(present, axis=1, dtype=tf.int32), 1)
+    return require_each(
+        frames,
+        tf.reduce_all(tf.equal(present, tf.sequence_mask(counts, tf.shape(frames)[1])), axis=1),
+        "A clip needs at least one frame, and empty strings may only pad its end.",
+    )
+
+
+def check_pairing(sentences: tf.Tensor, clips: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    counts = tf.shape(sentences)[0], tf.shape(clips)[0]
+    message = "Each sentence needs one clip. The numbers of sentences and of clips are"
+    return require((sentences, clips), tf.equal(*counts), message, tf.stack(counts))
+
+
+def _require_rank(tensor: tf.Tensor, rank: int, message: str) -> tf.Tensor:
+    # tf.rank would answer from the signature, whatever was sent.
+    found = tf.raw_ops.Rank(input=tensor)
+    return require(tensor, tf.equal(found, rank), message, tf.shape(tensor))
+
+
+def _check_frame_count(clips: tf.Tensor, limits: RequestLimits) -> tf.Tensor:
+    batch, frames = tf.shape(clips)[0], tf.shape(clips)[1]
+    clips = require(clips, (frames > 0) | tf.equal(batch, 0), "A clip needs at least one frame.")
+    message = (
+        f"A clip may have up to {limits.frames} frames. Send fewer, or export with a higher "
+        "--max-frames. This request has"
+    )
+    return require(clips, frames <= limits.frames, message, frames)
+
+
+def in_slices(function: Callable[[Any], Any], rows: Any, size: int, nothing: Any) -> Any:
+    """Call `function` on each `size` rows, and join the results.
+
+    `rows` and the results are tensors or dicts of them. `nothing` is the result for no rows.
+    """
+    count = tf.shape(tf.nest.flatten(rows)[0])[0]
+
+    def advance(start: tf.Tensor, done: Any) -> tuple[tf.Tensor, Any]:
+        new = function(tf.nest.map_structure(lambda tensor: tensor[start : start + size], rows))
+        return start + size, tf.nest.map_structure(_append, done, new)
+
+    shapes = tf.nest.map_structure(lambda empty: tf.TensorShape([None, *empty.shape[1:]]), nothing)
+    return tf.while_loop(
+        lambda start, _: start < count,
+        advance,
+        (tf.constant(0), nothing),
+        shape_invariants=(tf.TensorShape([]), shapes),
+        parallel_iterations=1,
+    )[1]
+
+
+def _append(done: tf.Tensor, new: tf.Tensor) -> tf.Tensor:
+    return tf.concat([done, new], axis=0)
+
+
+def describe_frames(frames: tf.Tensor, backbone: Backbone, limits: RequestLimits) -> tf.Tensor:
+    """Turn files `[batch, frames]` into features, and each empty string into a row of zeros."""
+    present = tf.not_equal(frames, "")
+    known = _starts_with(frames, _JPEG_START) | _starts_with(frames, _PNG_START)
+    good = tf.reduce_all(known | ~present, axis=1)
+    frames = require_each(frames, good, "A frame is not a JPEG or PNG file.")
+    places = tf.where(present)
+    distinct, order = tf.unique(tf.gather_nd(frames, places))  # a short clip repeats its frames
+
+    def describe(files: tf.Tensor) -> tf.Tensor:
+        pictures = tf.map_fn(
+            lambda file: _read_picture(file, backbone.size, limits),
+            files,
+            fn_output_signature=tf.TensorSpec([backbone.size, backbone.size, 3]),
+            parallel_iterations=4,
+        )
+        return backbone.model(pictures, training=False)
+
+    rows = in_slices(describe, distinct, BATCH_SIZE, tf.zeros([0, backbone.width]))
+    shape = tf.concat([tf.shape(frames, tf.int64), [backbone.width]], axis=0)
+    features = tf.scatter_nd(places, tf.gather(rows, order), shape)
+    return tf.ensure_shape(features, [None, None, backbone.width])
+
+
+def _starts_with(files: tf.Tensor, start: bytes) -> tf.Tensor:
+    return tf.equal(tf.strings.substr(files, 0, len(start)), start)
+
+
+def _read_picture(file: tf.Tensor, size: int, limits: RequestLimits) -> tf.Tensor:
+    """Decode and squash as `msvdtr_tf.video` does. A picture of that size keeps its pixels."""
+    sides = tf.cond(
+        _starts_with(file, _JPEG_START),
+        lambda: tf.io.extract_jpeg_shape(file)[:2],
+        lambda: _png_sides(file),
+    )
+    message = (
+        f"A frame may have up to {limits.pixels} pixels. Shrink it, or export with a higher "
+        "--max-pixels. Its height and width are"
+    )
+    file = require(file, tf.reduce_prod(tf.cast(sides, tf.int64)) <= limits.pixels, message, sides)
+    # This op reads PNG too. Its default DCT is not Pillow's, which `decode` reads JPEG with.
+    picture = tf.io.decode_jpeg(file, channels=3, dct_method="INTEGER_ACCURATE")
+    return tf.round(tf.image.resize(picture, [size, size], antialias=True))
+
+
+def _png_sides(file: tf.Tensor) -> tf.Tensor:
+    header = tf.strings.substr(file, len(_PNG_START), 8)
+    return tf.io.decode_raw(tf.strings.join([header, bytes(8)]), tf.int32, little_endian=False)[
+        1::-1
+    ]

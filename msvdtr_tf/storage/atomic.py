@@ -1,11 +1,14 @@
-"""Writes that leave either the old file or folder, or the whole new one."""
+"""Writes files safely: whole or not at all, and never over one of the inputs."""
 
 import os
 import shutil
+import sys
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+
+import platformdirs
 
 from msvdtr_tf.errors import UserError
 
@@ -92,3 +95,40 @@ def _flush(path: Path) -> None:
     """Or after a power cut the new name might stand for an empty file."""
     with path.open("rb") as written:
         os.fsync(written.fileno())
+
+
+def refuse_overwrite(
+    outputs: Iterable[str | Path | None], inputs: Iterable[str | Path | None]
+) -> None:
+    """Refuse to write a file that is also an input, under whatever name or link.
+
+    Args:
+        outputs: The files that are about to be written. None is skipped.
+        inputs: The files that are read, with `-` for standard input. A folder stands for every
+            file in it. They are only looked at if an output already exists.
+
+    Raises:
+        UserError: If an output is one of the inputs.
+    """
+    existing = [Path(path) for path in outputs if path and Path(path).is_file()]
+    for source in filter(None, inputs if existing else ()):
+        for output in existing:
+            if _holds(source, output):
+                name = "standard input" if source == "-" else source
+                raise UserError(
+                    f"Writing {output} would replace an input ({name}). Choose another name."
+                )
+
+
+def _holds(source: str | Path, output: Path) -> bool:
+    with suppress(OSError, ValueError):  # a missing input is reported when it is read
+        found = os.fstat(sys.stdin.fileno()) if source == "-" else Path(source).stat()
+        places = [output, *output.resolve().parents]
+        return any(os.path.samestat(found, place.stat()) for place in places)
+    return False
+
+
+def cache_folder() -> Path:
+    """Return $MSVDTR_CACHE, or else this program's folder in the user's cache."""
+    chosen = os.environ.get("MSVDTR_CACHE")
+    return Path(chosen).expanduser() if chosen else platformdirs.user_cache_path("msvdtr-tf")

@@ -1,15 +1,48 @@
-"""Frame features by clip id, wherever they are kept."""
+"""Frame features by clip id, and the record of the backbone that made them."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from msvdtr_tf.errors import UserError, name_some
-from msvdtr_tf.storage.feature_origin import FeatureOrigin
+
+
+@dataclass(frozen=True)
+class FeatureOrigin:
+    """A backbone, the frames taken of a video, their preprocessing, and the weights' checksum."""
+
+    backbone: str
+    frames: int
+    preprocessing: str
+    weights: str
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @classmethod
+    def from_dict(cls, fields: Mapping[str, Any]) -> Self:
+        try:
+            return cls(
+                backbone=str(fields["backbone"]),
+                frames=int(fields["frames"]),
+                preprocessing=str(fields["preprocessing"]),
+                weights=str(fields["weights"]),
+            )
+        except (KeyError, TypeError, ValueError) as error:
+            raise UserError(f"The record of the features' origin is damaged: {error!r}.") from error
+
+    def difference(self, other: "FeatureOrigin") -> str:
+        """Word how `other` differs, as in "frames 30, not 8"; empty if it does not."""
+        ours, theirs = self.to_dict(), other.to_dict()
+        changed = [name for name in ours if ours[name] != theirs[name]]
+        if "backbone" in changed:  # its weights and preprocessing differ as a matter of course
+            changed = ["backbone"]
+        return " and ".join(f"{name} {ours[name]!r}, not {theirs[name]!r}" for name in changed)
 
 
 class Features(ABC):

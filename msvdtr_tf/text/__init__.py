@@ -2,10 +2,9 @@
 
 from msvdtr_tf.text.building import build_tokenizer, learn_tokenizer
 from msvdtr_tf.text.degradation import MASK_WORD, degrade
-from msvdtr_tf.text.loading import load_tokenizer
 from msvdtr_tf.text.sources import stream_text
 from msvdtr_tf.text.statistics import read_stems, stem_statistics, text_statistics
-from msvdtr_tf.text.tokenizer import Tokenizer
+from msvdtr_tf.text.tokenizer import Tokenizer, load_tokenizer
 
 __all__ = [
     "MASK_WORD",

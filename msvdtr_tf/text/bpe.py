@@ -1,14 +1,137 @@
-"""Sennrich's BPE applied in the graph, with the results of subword-nmt."""
+"""Byte-pair encoding (BPE) as in subword-nmt: its codes file, its learning, and its use in the
+graph.
+"""
 
-from collections.abc import Sequence
+import heapq
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
 
 import tensorflow as tf
 
-from msvdtr_tf.text.bpe_codes import CONTINUES, WORD_END, Codes, is_writable, piece_of
-from msvdtr_tf.text.segmenter import Segmenter, lookup_table
+from msvdtr_tf.errors import UserError
+from msvdtr_tf.text.segmenter import Segmenter, lookup_table, split_words
 
+# A word's last symbol ends in a space here, which no word can hold, and in </w> in the file.
+WORD_END = " "
+CONTINUES = "@@"
+_WORD_END_IN_FILE = "</w>"
+Merge = tuple[str, str]
+_MIN_PAIR_COUNT = 2  # as in subword-nmt
+Rank = tuple[int, tuple[int, ...], Merge]
 _NO_MERGE = 2**31 - 1
 _BETWEEN = "\t"  # parts the two symbols of a pair, since no word holds it
+
+
+@dataclass(frozen=True)
+class Codes:
+    """Merges by rank. In version 0.1 of the format, a word's end starts as a symbol of its own."""
+
+    merges: tuple[Merge, ...]
+    separate_end: bool = False
+
+    @classmethod
+    def parse(cls, lines: Iterable[str], name: str) -> "Codes":
+        merges: list[Merge] = []
+        version = "0.1"
+        for number, line in enumerate(lines, 1):
+            fields = split_words(line)
+            if not merges and line.startswith("#version:"):
+                version = line.removeprefix("#version:").strip()
+            elif len(fields) == 2:
+                left, right = fields
+                if right.endswith(_WORD_END_IN_FILE):
+                    right = right.removesuffix(_WORD_END_IN_FILE) + WORD_END
+                merges.append((left, right))
+            elif fields:
+                raise UserError(
+                    f"{name}, line {number}: a line of BPE codes holds two symbols, and this one "
+                    f"holds {len(fields)}. Give a file that `subword-nmt learn-bpe` wrote."
+                )
+        if version not in ("0.1", "0.2"):
+            raise UserError(f"{name} has BPE codes of version {version}; 0.1 and 0.2 are known.")
+        return cls(tuple(merges), separate_end=version == "0.1")
+
+    def to_bytes(self) -> bytes:
+        lines = [f"#version: {'0.1' if self.separate_end else '0.2'}"]
+        lines += [
+            f"{left} {right.replace(WORD_END, _WORD_END_IN_FILE)}" for left, right in self.merges
+        ]
+        return "".join(f"{line}\n" for line in lines).encode()
+
+    def pieces(self, letters: Iterable[str] | None = None) -> list[str]:
+        """List each letter inside and at the end of a word, then what the merges make."""
+        made = [left + right for left, right in self.merges]
+        if letters is None:
+            letters = sorted(set("".join(made)) - {WORD_END})
+        if self.separate_end:
+            made += [symbol + WORD_END for symbol in made if not symbol.endswith(WORD_END)]
+        symbols = [letter + end for letter in letters for end in ("", WORD_END)] + made
+        return list(dict.fromkeys(piece_of(symbol) for symbol in symbols if is_writable(symbol)))
+
+
+def piece_of(symbol: str) -> str:
+    """Spell a symbol as subword-nmt prints it: `kita@@` inside a word, and `bı` at its end."""
+    return symbol.removesuffix(WORD_END) if symbol.endswith(WORD_END) else symbol + CONTINUES
+
+
+def is_writable(symbol: str) -> bool:
+    """A word's last piece cannot end in @@: it would be glued to the next word."""
+    return not symbol.endswith(CONTINUES + WORD_END)
+
+
+def learn_merges(word_counts: Mapping[str, int]) -> Iterator[Merge]:
+    """Yield merges, the most frequent first, until no pair occurs twice."""
+    words = [[*word[:-1], word[-1] + WORD_END] for word in word_counts]
+    weights = list(word_counts.values())
+    counts: dict[Merge, int] = defaultdict(int)
+    holders: dict[Merge, list[int]] = defaultdict(list)
+    for index, word in enumerate(words):
+        for pair in pairwise(word):
+            counts[pair] += weights[index]
+            holders[pair].append(index)
+
+    heap = [_rank(pair, count) for pair, count in counts.items() if count >= _MIN_PAIR_COUNT]
+    heapq.heapify(heap)
+    while heap:
+        negative_count, _, best = heapq.heappop(heap)
+        if counts[best] != -negative_count:  # it has become rarer since it was pushed
+            if counts[best] >= _MIN_PAIR_COUNT:
+                heapq.heappush(heap, _rank(best, counts[best]))
+            continue
+        yield best
+
+        merged, grown = "".join(best), set()
+        for index in set(holders.pop(best)):
+            old, weight = words[index], weights[index]
+            words[index] = new = _merge(old, best, merged)
+            for pair in pairwise(old):
+                counts[pair] -= weight
+            for pair in pairwise(new):
+                counts[pair] += weight
+                if merged in pair:
+                    holders[pair].append(index)
+                    grown.add(pair)
+        for pair in grown:
+            if counts[pair] >= _MIN_PAIR_COUNT:
+                heapq.heappush(heap, _rank(pair, counts[pair]))
+
+
+def _rank(pair: Merge, count: int) -> Rank:
+    """Order pairs as subword-nmt does: by count, and of equals the last in the alphabet first."""
+    spelling = f"{pair[0]}\0{pair[1].replace(WORD_END, '</w>')}\0"
+    return -count, tuple(-ord(letter) for letter in spelling), pair
+
+
+def _merge(word: list[str], pair: Merge, merged: str) -> list[str]:
+    result: list[str] = []
+    for symbol in word:
+        if symbol == pair[1] and result and result[-1] == pair[0]:
+            result[-1] = merged
+        else:
+            result.append(symbol)
+    return result
 
 
 class BpeSegmenter(Segmenter):

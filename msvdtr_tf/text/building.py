@@ -1,22 +1,44 @@
-"""Makes tokenizers: from a model's training sentences, or from an outside corpus."""
+"""Learns tokenizers from a model's training sentences or from a separate text corpus."""
 
+import io
 import logging
-from collections.abc import Iterable, Sequence
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import chain
 from pathlib import Path
+
+from sentencepiece import SentencePieceTrainer
 
 from msvdtr_tf.config import TextSettings
 from msvdtr_tf.errors import UserError
 from msvdtr_tf.language import normalize
 from msvdtr_tf.progress import progress_bar
 from msvdtr_tf.storage.locks import fill_folder
-from msvdtr_tf.text.learning import learn_vocabulary
-from msvdtr_tf.text.loading import UNKNOWN_LANGUAGE, load_tokenizer
+from msvdtr_tf.text.bpe import Codes, is_writable, learn_merges
+from msvdtr_tf.text.segmenter import split_words
+from msvdtr_tf.text.sentence_piece import SPACE_MARK, describe_model
 from msvdtr_tf.text.sources import stream_text
-from msvdtr_tf.text.tokenizer import Tokenizer, Vocabulary, check_segmentation, segment_all
+from msvdtr_tf.text.tokenizer import (
+    UNKNOWN_LANGUAGE,
+    Tokenizer,
+    Vocabulary,
+    check_segmentation,
+    load_tokenizer,
+    segment_all,
+)
+from msvdtr_tf.token_ids import BOS, EOS, PAD, SPECIAL_PIECES, UNK
 
 logger = logging.getLogger(__name__)
+
+MAX_DISTINCT_WORDS = 2_000_000
+MAX_SAMPLE_CHARACTERS = 64_000_000
+_SPECIALS = len(SPECIAL_PIECES)
+# SentencePiece's trainer aborts on a very long word, skips a sentence that holds U+2585, and does
+# not count the letters of text that looks like a special piece. It learns with spaces there.
+_TRAINER_TRAPS = re.compile(r"([^ ]{256}|<(?=(?:pad|unk|/?s)>))|[\0\u2585]")
 
 
 def build_tokenizer(settings: TextSettings, sentences: Sequence[str]) -> Tokenizer:
@@ -128,3 +150,147 @@ def _used_part(
         f"{len(outside.vocabulary.pieces):,}."
     )
     return vocabulary
+
+
+def learn_vocabulary(
+    sentences: Iterable[str],
+    segmentation: str,
+    size: int | None,
+    *,
+    at_most: bool = False,
+    max_subwords: int = 8000,
+    min_count: int = 1,
+    coverage: float = 1.0,
+) -> Vocabulary:
+    """Learn `size` pieces, the special ones included. For words, `size` is always a limit.
+
+    Without a `size`, learn every word, or as many subwords as the text gives up to `max_subwords`.
+    """
+    if segmentation == "word":
+        return _learn_words(_count_words(sentences), size, min_count)
+
+    learn: Callable[[int], Vocabulary]
+    if segmentation == "bpe":
+        words = _count_words(sentences)
+        letters = _alphabet(words, coverage)
+        smallest, learn = _SPECIALS + 2 * len(letters), partial(_learn_bpe, words, letters)
+    else:
+        sample = _sample(sentences)
+        letters = _alphabet(Counter(sample), coverage)
+        smallest = _SPECIALS + len({*letters, SPACE_MARK})
+        learn = partial(_learn_sentence_piece, sample, segmentation, coverage)
+
+    if size is None:
+        return learn(max(max_subwords, smallest))
+    tried = size if size >= smallest else max(max_subwords, smallest)
+    vocabulary = learn(tried)
+    reached = _SPECIALS + len(vocabulary.pieces)
+    if size < smallest or (reached < size and not at_most):
+        largest = f"{reached:,}" if reached < tried else f"{reached:,} or more"
+        raise UserError(
+            f"This text cannot give a {segmentation} vocabulary of {size:,} pieces. "
+            f"Choose a size from {smallest:,} to {largest}, or leave the size out."
+        )
+    return vocabulary
+
+
+def _learn_words(counts: Counter[str], size: int | None, min_count: int) -> Vocabulary:
+    words = sorted((w for w in counts if counts[w] >= min_count), key=lambda w: (-counts[w], w))
+    if not words:
+        raise UserError(
+            f"No word occurs {min_count} times. Set min_count from 1 to {max(counts.values())}."
+        )
+    if size is not None and size <= _SPECIALS:
+        raise UserError(
+            f"A vocabulary of {size} has no room beside the {_SPECIALS} special pieces. Choose a "
+            f"size from {_SPECIALS + 1} to {_SPECIALS + len(words):,}, or leave the size out."
+        )
+    return Vocabulary("word", tuple(words[: None if size is None else size - _SPECIALS]))
+
+
+def _learn_bpe(words: Mapping[str, int], letters: list[str], size: int) -> Vocabulary:
+    room = size - _SPECIALS - 2 * len(letters)
+    merges, made = [], set[str]()
+    for left, right in learn_merges(words):
+        if len(made) == room:
+            break
+        merges.append((left, right))
+        if is_writable(left + right):
+            made.add(left + right)
+    codes = Codes(tuple(merges))
+    return Vocabulary("bpe", tuple(codes.pieces(letters)), codes.to_bytes())
+
+
+def _learn_sentence_piece(
+    sentences: list[str], segmentation: str, coverage: float, size: int
+) -> Vocabulary:
+    model = io.BytesIO()
+    SentencePieceTrainer.train(
+        sentence_iterator=iter(sentences),
+        model_writer=model,
+        model_type=segmentation.removeprefix("spm-"),
+        vocab_size=min(size, 10_000_000),
+        hard_vocab_limit=False,
+        character_coverage=coverage,
+        normalization_rule_name="identity",
+        max_sentence_length=2**30,
+        pad_id=PAD,
+        unk_id=UNK,
+        bos_id=BOS,
+        eos_id=EOS,
+        num_threads=4,  # fixed, because the order of its sums depends on it
+        minloglevel=2,
+    )
+    _, pieces = describe_model(model.getvalue(), "The learned model")
+    return Vocabulary(segmentation, tuple(pieces), model.getvalue())
+
+
+def _count_words(sentences: Iterable[str]) -> Counter[str]:
+    counts, forgotten = Counter[str](), 0
+    for sentence in sentences:
+        counts.update(split_words(sentence))
+        if len(counts) > MAX_DISTINCT_WORDS:
+            before = counts.total()
+            counts = Counter(dict(counts.most_common(MAX_DISTINCT_WORDS // 2)))
+            forgotten += before - counts.total()
+    if forgotten:
+        logger.info(f"To bound memory, {forgotten:,} uses of the rarest words were not counted.")
+    _require_text(counts)
+    return counts
+
+
+def _sample(sentences: Iterable[str]) -> list[str]:
+    """Keep every sentence, or every second, fourth and so on: as many as fit the budget."""
+    kept: list[str] = []
+    stride, characters, count = 1, 0, 0
+    for count, words in enumerate(filter(None, map(split_words, sentences)), 1):
+        if (count - 1) % stride:
+            continue
+        kept.append(_TRAINER_TRAPS.sub(r"\1 ", " ".join(words)))
+        characters += len(kept[-1])
+        if characters > MAX_SAMPLE_CHARACTERS and len(kept) > 1:
+            kept, stride = kept[::2], stride * 2
+            characters = sum(map(len, kept))
+    if stride > 1:
+        logger.info(f"To bound memory, learning from {len(kept):,} of {count:,} lines.")
+    _require_text(sentence.replace(SPACE_MARK, "").strip(" ") for sentence in kept)
+    return kept
+
+
+def _require_text(texts: Iterable[str]) -> None:
+    if not any(texts):
+        raise UserError("There is no text to learn a vocabulary from: every line is empty.")
+
+
+def _alphabet(texts: Mapping[str, int], coverage: float) -> list[str]:
+    """Return the most common letters, as many as make up the share `coverage` of the text."""
+    counts = Counter[str]()
+    for text, weight in texts.items():
+        counts.update(text if weight == 1 else {c: text.count(c) * weight for c in set(text)})
+    del counts[" "]
+    letters, wanted = [], coverage * counts.total()
+    for letter in sorted(counts, key=lambda letter: (-counts[letter], letter)):
+        if wanted > 0:
+            letters.append(letter)
+            wanted -= counts[letter]
+    return letters

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from msvdtr_tf.corpus import read_lines
-from msvdtr_tf.corpus.reading.cells import clean
 from msvdtr_tf.corpus.reading.delimited import read_records
+from msvdtr_tf.corpus.reading.table import clean
 from msvdtr_tf.errors import UserError
 from msvdtr_tf.language import normalize
 from msvdtr_tf.text.segmenter import split_words

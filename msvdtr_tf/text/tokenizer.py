@@ -1,4 +1,4 @@
-"""The Keras layer that turns sentences into ids and back."""
+"""The Keras layer that turns sentences into ids and back, and the reading of saved tokenizers."""
 
 import base64
 import hashlib
@@ -11,19 +11,19 @@ from typing import Any, TypeVar
 
 import keras
 import tensorflow as tf
+import tensorflow_text
 
+from msvdtr_tf.corpus import decode_lines
 from msvdtr_tf.errors import UserError, suggest
-from msvdtr_tf.language import rules_for
+from msvdtr_tf.language import Rules, rules_for
 from msvdtr_tf.storage.atomic import write_bytes, write_text
-from msvdtr_tf.storage.manifest import write_manifest
-from msvdtr_tf.text.bpe import BpeSegmenter
-from msvdtr_tf.text.normalizing import normalize_in_graph, repair_utf8
+from msvdtr_tf.storage.manifest import read_manifest, write_manifest
+from msvdtr_tf.text.bpe import WORD_END, BpeSegmenter, Codes
 from msvdtr_tf.text.segmenter import Segmenter, WordSegmenter, lookup_table, split_words
-from msvdtr_tf.text.sentence_piece import SentencePieceSegmenter
+from msvdtr_tf.text.sentence_piece import SentencePieceSegmenter, describe_model
 from msvdtr_tf.token_ids import BOS, SPECIAL_PIECES, UNK
 
 Item = TypeVar("Item")
-
 FOLDER_KIND = "tokenizer"
 FORMAT_VERSION = 1
 PIECES_FILE = "pieces.json"
@@ -33,6 +33,7 @@ SEGMENTERS: dict[str, type[Segmenter]] = {
     "spm-unigram": SentencePieceSegmenter,
     "spm-bpe": SentencePieceSegmenter,
 }
+UNKNOWN_LANGUAGE = "und"
 
 
 @dataclass(frozen=True)
@@ -235,3 +236,100 @@ def in_batches(items: Iterable[Item], size: int = 2048) -> Iterator[list[Item]]:
     remaining = iter(items)
     while batch := list(islice(remaining, size)):
         yield batch
+
+
+def repair_utf8(text: tf.Tensor) -> tf.Tensor:
+    """Replace bytes that are not UTF-8 with U+FFFD."""
+    return tf.strings.unicode_transcode(text, "UTF-8", "UTF-8", errors="replace")
+
+
+def normalize_in_graph(text: tf.Tensor, rules: Rules) -> tf.Tensor:
+    text = repair_utf8(text)
+    if rules.compose:
+        text = tensorflow_text.normalize_utf8(text, "NFC")
+    for pattern, new in rules.before:
+        text = tf.strings.regex_replace(text, pattern, new)
+    if rules.lower:
+        text = tf.strings.lower(text, encoding="utf-8")
+    for pattern, new in rules.after:
+        text = tf.strings.regex_replace(text, pattern, new)
+    return text
+
+
+def load_tokenizer(folder: Path) -> Tokenizer:
+    """Load what `Tokenizer.save` wrote.
+
+    A subword-nmt codes file or a SentencePiece `.model` is read too. It says nothing of
+    normalising, so its tokenizer does none.
+    """
+    path = Path(folder)
+    if path.is_dir():
+        return _load_folder(path)
+    return Tokenizer(_read_segmenter_file(path), UNKNOWN_LANGUAGE, "none")
+
+
+def _load_folder(folder: Path) -> Tokenizer:
+    manifest = read_manifest(folder, FOLDER_KIND, FORMAT_VERSION)
+    try:
+        segmentation = manifest["segmentation"]
+        pieces = json.loads(_read(folder / PIECES_FILE))
+        model_file = SEGMENTERS[segmentation].model_file
+        model = _read(folder / model_file) if model_file else b""
+        languages = tuple(manifest.get("languages", ()))
+        learned = tuple(pieces[len(SPECIAL_PIECES) : len(pieces) - len(languages)])
+        vocabulary = Vocabulary(segmentation, learned, model, languages)
+        if vocabulary.checksum() != manifest.get("checksum", vocabulary.checksum()):
+            raise ValueError("its files have changed since it was saved")
+        return Tokenizer(
+            vocabulary, manifest["language"], manifest["normalization"], manifest["sampling"]
+        )
+    except (KeyError, TypeError, ValueError, RecursionError) as error:
+        raise UserError(
+            f"The tokenizer in {folder} is damaged ({error!r}). Copy or learn it again."
+        ) from error
+
+
+def _read_segmenter_file(path: Path) -> Vocabulary:
+    content = _read(path)
+    if path.suffix.lower() in (".model", ".spm"):
+        segmentation, pieces = describe_model(content, str(path))
+        return Vocabulary(segmentation, tuple(pieces), content)
+    codes = Codes.parse(decode_lines(content, str(path)), str(path))
+    if codes.separate_end and not any(right == WORD_END for _, right in codes.merges):
+        raise UserError(
+            f"{path} is not a segmenter. Give a folder that `tokenizer train` wrote, BPE codes "
+            "that start with `#version: 0.2`, or a SentencePiece file named *.model."
+        )
+    return Vocabulary("bpe", tuple(codes.pieces()), codes.to_bytes())
+
+
+def _read(path: Path) -> bytes:
+    try:
+        return path.read_bytes()
+    except OSError as error:
+        raise UserError(f"Cannot read the tokenizer {path}: {error.strerror}.") from error
+
+
+def encode_lines(tokenizer: Tokenizer, lines: Iterable[str], *, ids: bool) -> Iterator[str]:
+    if not ids:
+        return map(" ".join, segment_all(tokenizer, lines))
+    rows = (row for batch in in_batches(lines) for row in tokenizer(batch).to_list())
+    return (" ".join(map(str, row)) for row in rows)
+
+
+def decode_pieces(tokenizer: Tokenizer, lines: Iterable[str], name: str, *, ids: bool) -> list[str]:
+    """Undo `encode_lines` for the lines of the file called `name`."""
+    if not ids:
+        return [tokenizer.join(split_words(line)) for line in lines]
+    known = {str(id_): id_ for id_ in range(tokenizer.vocabulary_size)}
+    rows = []
+    for number, line in enumerate(lines, 1):
+        try:
+            rows.append([known[field] for field in line.split()])
+        except KeyError as error:
+            raise UserError(
+                f"{name}, line {number}: {error} is not an id from 0 to {len(known) - 1}. "
+                "Use the tokenizer that wrote it, or leave out --ids for pieces."
+            ) from error
+    texts = (text for batch in in_batches(rows) for text in tokenizer.detokenize(batch).numpy())
+    return [text.decode() for text in texts]

@@ -1,4 +1,4 @@
-"""The full training state on disk: the newest checkpoint, and the one before it as a spare."""
+"""What training writes to a run folder: checkpoints, the best model, the history and curves."""
 
 import json
 import logging
@@ -12,12 +12,59 @@ import numpy as np
 import tensorflow as tf
 
 from msvdtr_tf.errors import UserError
+from msvdtr_tf.models.encoder_decoder import EncoderDecoder
 from msvdtr_tf.storage.atomic import atomic_path
+from msvdtr_tf.storage.run import RunFolder
+from msvdtr_tf.training.distributed import Workers
 from msvdtr_tf.training.state import TrainingState
 
 logger = logging.getLogger(__name__)
 
 _DAMAGE = (OSError, EOFError, ValueError, KeyError, TypeError, zipfile.BadZipFile)
+
+
+class Journal:
+    """Every worker calls each method, and hears of the chief's failure to read or write."""
+
+    def __init__(self, run: RunFolder, variables: Sequence[tf.Variable], workers: Workers) -> None:
+        self.run, self._variables, self._workers = run, variables, workers
+        self._checkpoints = Checkpoints(run.checkpoints, variables)
+        self._curves = Curves(run.tensorboard)
+
+    def restore(self) -> TrainingState:
+        """Give every worker the last checkpoint, or else the chief's first weights."""
+        state = self._workers.on_chief(lambda: asdict(self._checkpoints.restore()))
+        self._workers.copy_from_chief(self._variables)
+        return TrainingState(**state)
+
+    def save_checkpoint(self, state: TrainingState) -> None:
+        self._workers.on_chief(lambda: self._checkpoints.save(state))
+
+    def save_history(self, state: TrainingState) -> None:
+        self._workers.on_chief(lambda: self.run.write_history(state.validations))
+
+    def plot(self, group: str, values: Mapping[str, float], position: int) -> None:
+        self._workers.on_chief(lambda: self._curves.add(group, values, position))
+
+    def save_best(self, model: EncoderDecoder) -> None:
+        def save() -> None:
+            with atomic_path(self.run.best_model) as partial:
+                model.save(partial)
+
+        self._workers.on_chief(save)
+
+    def load_best(self, model: EncoderDecoder) -> None:
+        def load() -> None:
+            try:
+                model.load_weights(self.run.best_model)
+            except (OSError, ValueError, KeyError, zipfile.BadZipFile) as error:
+                raise UserError(f"{self.run.best_model} is missing or damaged: {error}") from error
+
+        self._workers.on_chief(load)
+        self._workers.copy_from_chief([weight.value for weight in model.weights])
+
+    def close(self) -> None:
+        self._curves.close()
 
 
 def has_checkpoint(folder: Path) -> bool:
@@ -84,3 +131,27 @@ def _state_in(stored: Mapping[str, np.ndarray]) -> TrainingState:
 
 def _newest_first(folder: Path) -> list[Path]:
     return sorted(folder.glob(f"step-{'[0-9]' * 9}.npz"), reverse=True)
+
+
+class Curves:
+    """Touches its folder only once it has a point to add."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._writer: tf.summary.SummaryWriter | None = None
+
+    def add(self, group: str, values: Mapping[str, float], position: int) -> None:
+        try:
+            self._writer = self._writer or tf.summary.create_file_writer(str(self._folder))
+            with self._writer.as_default():
+                for name, value in values.items():
+                    tf.summary.scalar(f"{group}/{name}", value, position)
+            self._writer.flush()  # only this tells of a write that failed
+        except tf.errors.OpError as error:
+            cause = error.message.rpartition("}} ")[2].splitlines()[0].partition(" [Op:")[0]
+            raise UserError(f"Cannot write to {self._folder}: {cause}.") from error
+
+    def close(self) -> None:
+        if self._writer:
+            with suppress(tf.errors.OpError):  # `add` has told of it
+                self._writer.close()

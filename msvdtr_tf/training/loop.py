@@ -2,36 +2,57 @@
 
 import logging
 import math
+import signal
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, contextmanager
 from dataclasses import replace
 from itertools import islice
-from typing import Any
+from typing import Any, Protocol
 
 import tensorflow as tf
 
+from msvdtr_tf.config import TrainingSettings
+from msvdtr_tf.datasets.examples import Examples
 from msvdtr_tf.decoding import TextGenerator
 from msvdtr_tf.errors import UserError
-from msvdtr_tf.models.encoder_decoder import EncoderDecoder
+from msvdtr_tf.models.encoder_decoder import EncoderDecoder, Tensors
 from msvdtr_tf.progress import progress_bar
 from msvdtr_tf.storage.run import RunFolder
-from msvdtr_tf.training.examples import Examples
-from msvdtr_tf.training.interruption import deferred_interruption
-from msvdtr_tf.training.journal import Journal
-from msvdtr_tf.training.judge import Judge
-from msvdtr_tf.training.precision import in_precision
-from msvdtr_tf.training.schedule import learning_rate
+from msvdtr_tf.training.batches import Batches
+from msvdtr_tf.training.checkpoints import Journal
+from msvdtr_tf.training.distributed import Workers
+from msvdtr_tf.training.optimizer import learning_rate
 from msvdtr_tf.training.self_critical import SelfCriticalStage, warn_of_unfinished_captions
-from msvdtr_tf.training.stages import CrossEntropyStage, Stage
-from msvdtr_tf.training.state import CROSS_ENTROPY, SELF_CRITICAL, STAGES, Record, TrainingState
-from msvdtr_tf.training.steps import Steps
-from msvdtr_tf.training.workers import Workers
+from msvdtr_tf.training.state import (
+    CROSS_ENTROPY,
+    SELF_CRITICAL,
+    STAGES,
+    Outcome,
+    Record,
+    TrainingState,
+)
+from msvdtr_tf.training.steps import Steps, in_precision
+from msvdtr_tf.training.validation import Judge
 
 logger = logging.getLogger(__name__)
 
 STEPS_BETWEEN_POINTS = 20
+
+
+class Stage(Protocol):
+    """Its epochs count from 0 and its steps from 1, whatever came before it."""
+
+    settings: TrainingSettings  # its own epochs, schedule and early stopping
+    section: str  # where a user sets those
+
+    def count_batches(self, epoch: int) -> int: ...
+
+    def batches(self, epochs: range, skip: int) -> Iterator[Any]:
+        """Yield the batches of some epochs, but for the first `skip`."""
+
+    def train(self, batch: Any, rate: float, step: int) -> Outcome: ...
 
 
 class Trainer:
@@ -185,3 +206,50 @@ def _copy_weights(source: EncoderDecoder, target: EncoderDecoder) -> None:
 
 def _describe(figures: Record) -> str:
     return "  ".join(f"{name} {value:.2f}" for name, value in figures.items())
+
+
+class CrossEntropyStage:
+    """Teacher forcing on the training sentences."""
+
+    section = "training"
+
+    def __init__(self, generator: TextGenerator, examples: Examples, steps: Steps) -> None:
+        replicas = tf.distribute.get_strategy().num_replicas_in_sync
+        self._batches = Batches(examples, generator, training=True, replicas=replicas)
+        self._steps = steps
+        settings = generator.config.training
+        epochs = max(settings.epochs, math.ceil(settings.min_steps / self.count_batches(0)))
+        self.settings = settings.model_copy(update={"epochs": epochs})
+
+    def count_batches(self, epoch: int) -> int:
+        return len(self._batches.plan.batches(epoch))
+
+    def batches(self, epochs: range, skip: int) -> Iterator[Tensors]:
+        yield from self._batches.dataset(epochs, skip)
+
+    def train(self, batch: Tensors, rate: float, step: int) -> Outcome:
+        return Outcome(*self._steps.train(batch, rate, step))
+
+
+@contextmanager
+def deferred_interruption() -> Iterator[threading.Event]:
+    """Yield an event that the first signal sets. A second signal acts at once."""
+    requested = threading.Event()
+    in_main_thread = threading.current_thread() is threading.main_thread()
+    numbers = (signal.SIGINT, signal.SIGTERM) if in_main_thread else ()
+    previous = {number: signal.getsignal(number) for number in numbers}
+
+    def restore() -> None:
+        for number, handler in previous.items():
+            signal.signal(number, signal.SIG_DFL if handler is None else handler)
+
+    def defer(*_: object) -> None:
+        requested.set()
+        restore()
+
+    for number in numbers:
+        signal.signal(number, defer)
+    try:
+        yield requested
+    finally:
+        restore()

@@ -1,9 +1,10 @@
-"""Adam on TensorFlow's fused kernel, or Muon, with clipping, decay and a moving average.
+"""The optimisers, Adam and Muon, and the learning rate schedules.
 
 Keras's optimisers take several passes over each weight, and on several replicas they clip each
 one's share of the gradient and not their sum.
 """
 
+import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
@@ -11,10 +12,15 @@ import keras
 import tensorflow as tf
 
 from msvdtr_tf.config import TrainingSettings
-from msvdtr_tf.training.muon import is_hidden_matrix, muon_update
 
 BETA_1 = 0.9
 EPSILON = 1e-8
+MOMENTUM = 0.95
+# The authors' odd polynomial. Five rounds take singular values from about 0.002 up to 0.7 to 1.2.
+LINEAR, CUBIC, QUINTIC = 3.4445, -4.7750, 2.0315
+ROUNDS = 5
+# About the root mean square of Adam's updates, so one rate serves both (Liu et al., 2025).
+UPDATE_SIZE = 0.2
 
 
 class Optimizer:
@@ -83,3 +89,43 @@ class Optimizer:
 
 def _descend(variable: tf.Variable, rate: tf.Tensor, direction: tf.Tensor) -> None:
     tf.raw_ops.ResourceApplyGradientDescent(var=variable.handle, alpha=rate, delta=direction)
+
+
+def is_hidden_matrix(weight: keras.Variable) -> bool:
+    """Embeddings and the output layer have a row for each word, and are left to Adam."""
+    is_matrix = weight.name.endswith("kernel") and len(weight.shape) == 2
+    return is_matrix and not weight.path.endswith("output/kernel")
+
+
+def muon_update(gradient: tf.Tensor, momentum: tf.Variable) -> tf.Tensor:
+    """Add a gradient to its Nesterov momentum, and return the direction to descend in."""
+    velocity = MOMENTUM * momentum + gradient
+    tf.raw_ops.AssignVariableOp(resource=momentum.handle, value=velocity)  # this replica's copy
+    return UPDATE_SIZE * max(gradient.shape) ** 0.5 * orthogonalize(gradient + MOMENTUM * velocity)
+
+
+def orthogonalize(matrix: tf.Tensor) -> tf.Tensor:
+    """Keep the singular vectors and even out the singular values, by Newton-Schulz iteration."""
+    if matrix.shape[0] > matrix.shape[1]:  # the Gram matrix of the shorter side is cheaper
+        return tf.transpose(orthogonalize(tf.transpose(matrix)))
+    matrix /= tf.norm(matrix) + 1e-12
+    for _ in range(ROUNDS):
+        gram = tf.matmul(matrix, matrix, transpose_b=True)
+        matrix = LINEAR * matrix + (CUBIC * gram + QUINTIC * gram @ gram) @ matrix
+    return matrix
+
+
+def learning_rate(settings: TrainingSettings, step: int, done: float, plateaus: int) -> float:
+    """Return the rate for step number `step`, counted from 1.
+
+    `done` is the share of all epochs that lies behind, and `plateaus` counts how often
+    validation has stalled. Every schedule rises linearly through the warm-up.
+    """
+    warmup = max(settings.warmup_steps, 1)
+    decay = {
+        "constant": 1.0,
+        "plateau": settings.plateau_factor**plateaus,
+        "inverse-sqrt": math.sqrt(warmup / max(step, warmup)),
+        "cosine": (1 + math.cos(math.pi * done)) / 2,
+    }[settings.schedule]
+    return settings.learning_rate * min(1.0, step / warmup) * decay

@@ -6,26 +6,27 @@ is decoded.
 
 import logging
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain, islice
 
 import numpy as np
 import tensorflow as tf
 
 from msvdtr_tf.config import Config, TrainingSettings
+from msvdtr_tf.datasets.examples import Examples
 from msvdtr_tf.decoding import TextGenerator, forbid
 from msvdtr_tf.decoding.predictor import stack_frames
 from msvdtr_tf.decoding.sampling import sample
 from msvdtr_tf.models.encoder_decoder import Tensors
+from msvdtr_tf.scoring.fast_cider import FastCider
 from msvdtr_tf.token_ids import PAD
-from msvdtr_tf.training.descent import Descent, batch_specs
-from msvdtr_tf.training.examples import Examples
-from msvdtr_tf.training.reward import CiderReward, advantages
 from msvdtr_tf.training.state import Outcome, Record
+from msvdtr_tf.training.steps import Descent, batch_specs
 
 logger = logging.getLogger(__name__)
 
 TOLERATED_RISE = 2.0  # in percent of the validation captions
+_END = "\0"  # a word that no caption has
 
 
 class SelfCriticalStage:
@@ -135,3 +136,30 @@ def _as_training_settings(config: Config) -> TrainingSettings:
     )
     fixed = {"stop_on": "cider", "min_steps": 0, "warmup_steps": 0}
     return config.training.model_copy(update={**own, **fixed})
+
+
+class CiderReward:
+    """CIDEr-D times 100, with document frequencies from the training captions.
+
+    The end of a sentence counts as a word. Without it, "a man is playing a" would match as well as
+    a whole sentence, and run no risk with the last word.
+    """
+
+    def __init__(self, captions: Mapping[str, Sequence[str]]) -> None:
+        self._cider = FastCider({clip: _with_ends(texts) for clip, texts in captions.items()})
+
+    def __call__(
+        self, clips: Sequence[str], samples: Sequence[str], ended: Sequence[bool] | np.ndarray
+    ) -> np.ndarray:
+        """Return a reward for each sample. One that never ended gets none."""
+        return np.where(ended, 100 * self._cider.score(clips, _with_ends(samples)), 0.0)
+
+
+def advantages(rewards: np.ndarray) -> np.ndarray:
+    """Take from each of `[clips, samples]` rewards the mean of its clip's other samples."""
+    others = (rewards.sum(axis=1, keepdims=True) - rewards) / (rewards.shape[1] - 1)
+    return rewards - others
+
+
+def _with_ends(sentences: Sequence[str]) -> list[str]:
+    return [f"{sentence} {_END}" for sentence in sentences]

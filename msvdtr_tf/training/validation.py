@@ -1,62 +1,74 @@
-"""Decodes a split and scores it, in the same way during training and after it."""
+"""Validates the model during training, for the history and for early stopping."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from itertools import pairwise
 
-from msvdtr_tf.decoding import Predictor
-from msvdtr_tf.scoring import Scores, score
-from msvdtr_tf.training.examples import Examples
+import tensorflow as tf
 
+from msvdtr_tf.datasets.examples import Examples
+from msvdtr_tf.decoding import Predictor, TextGenerator
+from msvdtr_tf.inference.evaluate import decode_examples
+from msvdtr_tf.training.batches import Batches
+from msvdtr_tf.training.state import Record
+from msvdtr_tf.training.steps import Steps
 
-@dataclass(frozen=True)
-class Outputs:
-    """A captioner's output for each clip, or a translator's for each row, with its references.
-
-    The references are normalised as the model's targets were.
-    """
-
-    hypotheses: list[str]
-    references: list[list[str]]
-    sources: list[str] | None
-    clips: list[str] | None
-    language: str
-    normalization: str
-
-    def score(
-        self,
-        metrics: Sequence[str] | None = None,
-        tokenize: str | None = None,
-        stock_meteor: bool = False,
-    ) -> Scores:
-        """Score captions as coco-caption does, and translations as sacrebleu does."""
-        if self.sources is not None:
-            return score(
-                self.hypotheses,
-                self.references,
-                language=self.language,
-                metrics=metrics,
-                tokenize=tokenize,
-                stock_meteor=stock_meteor,
-            )
-        return score(
-            dict(zip(self.clips or (), self.hypotheses, strict=True)),
-            dict(zip(self.clips or (), self.references, strict=True)),
-            language=self.language,
-            metrics=metrics,
-            tokenize=tokenize,
-            normalization=self.normalization,
-            stock_meteor=stock_meteor,
-        )
+CAPTION_METRICS = ("bleu", "rouge_l", "cider")
+TRANSLATION_METRICS = ("bleu", "chrf")
+LEAST_OCCURRENCES = 20
+RAREST_ENDING = 0.001  # of a word's or a bigram's occurrences; leaves room for broken captions
 
 
-def decode_examples(predictor: Predictor, examples: Examples) -> Outputs:
-    target = predictor.generator.config.target
-    language = target.language or ""
-    if examples.sources is not None:
-        clips, references = examples.clips, [[text] for text in examples.normalized(target)]
-    else:
-        by_clip = examples.captions_by_clip(target)
-        clips, references = list(by_clip), list(by_clip.values())
-    found = predictor.decode(examples.sources, examples.arrays(clips or ()))
-    hypotheses = [best[0].text if best else "" for best in found]
-    return Outputs(hypotheses, references, examples.sources, clips, language, target.normalize)
+class Judge:
+    def __init__(
+        self, generator: TextGenerator, steps: Steps, train: Examples, val: Examples
+    ) -> None:
+        config, settings = generator.config, generator.config.training
+        self._steps, self._val = steps, val
+        replicas = tf.distribute.get_strategy().num_replicas_in_sync
+        self._batches = Batches(val, generator, training=False, replicas=replicas).dataset()
+        self._predictor = Predictor(generator.with_search({"beam": settings.validation_beam}))
+        metrics = TRANSLATION_METRICS if config.reads_text else CAPTION_METRICS
+        self._metrics = [m for m in dict.fromkeys([*metrics, settings.stop_on]) if m != "loss"]
+        self._endings = None if config.reads_text else Endings(train.normalized(config.target))
+
+    def loss(self) -> float:
+        """The loss of a token. Every worker takes part."""
+        losses, tokens = zip(*map(self._steps.validate, self._batches), strict=True)
+        return sum(losses) / sum(tokens)
+
+    def scores(self) -> Record:
+        """Decode and score, on this worker alone."""
+        outputs = decode_examples(self._predictor, self._val)
+        scores = dict(outputs.score(self._metrics).scores)
+        if self._endings:
+            scores["unfinished"] = self._endings.percent_unfinished(outputs.hypotheses)
+        return scores
+
+
+class Endings:
+    """Learns from normalised captions in which words and bigrams they practically never end."""
+
+    def __init__(self, captions: Iterable[str]) -> None:
+        anywhere: Counter[tuple[str, ...]] = Counter()
+        at_the_end: Counter[tuple[str, ...]] = Counter()
+        for caption in captions:
+            words = caption.split()
+            anywhere.update([*zip(words), *pairwise(words)])
+            at_the_end.update(_endings(words))
+        self._never = {
+            gram
+            for gram, count in anywhere.items()
+            if count >= LEAST_OCCURRENCES and at_the_end[gram] <= RAREST_ENDING * count
+        }
+
+    def breaks_off(self, caption: str) -> bool:
+        words = caption.split()
+        return not words or not self._never.isdisjoint(_endings(words))
+
+    def percent_unfinished(self, captions: Sequence[str]) -> float:
+        return 100 * sum(map(self.breaks_off, captions)) / len(captions)
+
+
+def _endings(words: Sequence[str]) -> set[tuple[str, ...]]:
+    return {tuple(words[-1:]), tuple(words[-2:])}

@@ -8,9 +8,8 @@ import tensorflow as tf
 
 from msvdtr_tf.corpus.model import Clip
 from msvdtr_tf.video.backbones import Backbone
-from msvdtr_tf.video.forecast import Forecast
-from msvdtr_tf.video.frame_limit import FrameLimit
-from msvdtr_tf.video.media import UnreadableClip
+from msvdtr_tf.video.extraction import Forecast
+from msvdtr_tf.video.media import FrameLimit, UnreadableClip
 from msvdtr_tf.video.sampling import Sampled, sample_distinct
 
 BATCH_SIZE = 16

@@ -1,1 +1,1 @@
-"""The jobs that join the other packages. Import each from its own module."""
+"""Earlier import paths of functions that now live in other packages. They keep working."""

@@ -6,7 +6,7 @@ import shutil
 import numpy as np
 import pytest
 
-from msvdtr_tf.workflows.sample import make_sample
+from msvdtr_tf.corpus.sample import make_sample
 from tests.tiny_runs import TRANSFORMER, WIDTH, as_flags, write_corpus
 
 NO_DROPOUT = {**TRANSFORMER, "model.dropout": 0, "model.feature_dropout": 0}

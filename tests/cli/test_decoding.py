@@ -7,13 +7,12 @@ import pytest
 
 import msvdtr_tf
 from msvdtr_tf.corpus import Clip, list_clips
+from msvdtr_tf.corpus.sample import RATE, SIZE, write_video
 from msvdtr_tf.decoding import Hypothesis
+from msvdtr_tf.inference.decode import subtitle, translate_captions
+from msvdtr_tf.inference.subtitles import Cue, format_subtitles, merge_cues
+from msvdtr_tf.inference.trained import TrainedModel
 from msvdtr_tf.video import feature_origin, load_backbone
-from msvdtr_tf.workflows.chaining import translate_captions
-from msvdtr_tf.workflows.decode import subtitle
-from msvdtr_tf.workflows.sample_videos import RATE, SIZE, write_video
-from msvdtr_tf.workflows.subtitles import Cue, format_subtitles, merge_cues
-from msvdtr_tf.workflows.trained import TrainedModel
 from tests.untrained_runs import make_run
 
 

@@ -9,12 +9,12 @@ import pytest
 import tensorflow as tf
 
 import msvdtr_tf
+from msvdtr_tf.datasets.sources import Sources
+from msvdtr_tf.decoding.mbr import load_utility
+from msvdtr_tf.inference.decode import check_chain
 from msvdtr_tf.text import load_tokenizer
+from msvdtr_tf.training.fit import new_job, read_setup, resumed_job
 from msvdtr_tf.training.self_critical import SelfCriticalStage
-from msvdtr_tf.workflows.chaining import check_chain
-from msvdtr_tf.workflows.consensus import load_utility
-from msvdtr_tf.workflows.fit_jobs import new_job, read_setup, resumed_job
-from msvdtr_tf.workflows.sources import Sources
 from tests.tiny_runs import TRANSFORMER, as_flags, write_corpus
 from tests.untrained_runs import make_run
 
@@ -107,7 +107,7 @@ def test_an_export_starts_from_its_language_and_is_named_for_it(
         raise msvdtr_tf.UserError(f"{tokenizer.pieces[tokenizer.start_token]} goes to {draft}")
 
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("msvdtr_tf.workflows.export.save_model", save_model)
+    monkeypatch.setattr("msvdtr_tf.serving.export.save_model", save_model)
     said = cli("export", trained[0], "--target", "en").stderr
     assert re.search(r"<in en> goes to .*saved_models.both-en\b", said), said
 

@@ -7,10 +7,10 @@ from pathlib import Path
 import pytest
 from PIL import Image
 
+from msvdtr_tf.datasets.sources import Sources
 from msvdtr_tf.storage.run import RunFolder
+from msvdtr_tf.training.fit import new_job, read_setup, resumed_job
 from msvdtr_tf.video import feature_origin, load_backbone
-from msvdtr_tf.workflows.fit_jobs import new_job, read_setup, resumed_job
-from msvdtr_tf.workflows.sources import Sources
 from tests.untrained_runs import make_run
 
 TOO_LARGE = "a frame of 20 x 20 is over the limit of 399 pixels; shrink it, or raise the limit"

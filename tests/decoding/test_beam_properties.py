@@ -6,7 +6,7 @@ import tensorflow as tf
 
 from msvdtr_tf.config import SearchSettings, validate
 from msvdtr_tf.decoding import beam_search, block_repeats, forbid
-from msvdtr_tf.decoding.candidates import top_k
+from msvdtr_tf.decoding.beam_search import top_k
 from msvdtr_tf.errors import UserError
 from msvdtr_tf.token_ids import EOS, PAD, UNK
 from tests.decoding.table_model import (

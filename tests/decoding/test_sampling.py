@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from msvdtr_tf.decoding.forced import force
+from msvdtr_tf.decoding.generator import force
 from msvdtr_tf.decoding.processors import block_repeats, forbid
 from msvdtr_tf.decoding.sampling import sample
 from msvdtr_tf.token_ids import BOS, EOS, PAD, UNK

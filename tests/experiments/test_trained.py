@@ -9,7 +9,7 @@ from PIL import Image
 
 from msvdtr_tf.errors import UserError
 from msvdtr_tf.experiments import plan_grid, report, reproducing
-from msvdtr_tf.experiments.launching import order_for
+from msvdtr_tf.experiments.reproducing import order_for
 from msvdtr_tf.experiments.results import Result
 from msvdtr_tf.experiments.worker import train_and_test
 from msvdtr_tf.storage.run import RunFolder

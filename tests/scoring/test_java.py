@@ -12,7 +12,7 @@ import pytest
 
 from msvdtr_tf.errors import UserError
 from msvdtr_tf.scoring import score
-from msvdtr_tf.scoring.java import run_jar
+from msvdtr_tf.scoring.meteor import run_jar
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="uses sh and /proc")
 

@@ -15,8 +15,8 @@ import sentencepiece
 import msvdtr_tf
 from msvdtr_tf.decoding.predictor import stack_frames
 from msvdtr_tf.models.registry import ARCHITECTURES
+from msvdtr_tf.serving.checks import find_obstacles
 from msvdtr_tf.serving.limits import RequestLimits
-from msvdtr_tf.serving.portability import find_obstacles
 from msvdtr_tf.serving.signatures import save_model
 from tests.tiny_models import WIDTH
 

@@ -10,12 +10,10 @@ import pytest
 from msvdtr_tf import UserError, export
 from msvdtr_tf.config import Config
 from msvdtr_tf.decoding import TextGenerator
-from msvdtr_tf.serving import ctranslate2_folder
-from msvdtr_tf.serving.ctranslate2_folder import search_options, special_names
-from msvdtr_tf.serving.ctranslate2_weights import translator_weights
+from msvdtr_tf.inference.trained import TrainedModel
+from msvdtr_tf.serving import ctranslate2 as export_ctranslate2
+from msvdtr_tf.serving.ctranslate2 import search_options, special_names, translator_weights
 from msvdtr_tf.text import build_tokenizer
-from msvdtr_tf.workflows import export_ctranslate2
-from msvdtr_tf.workflows.trained import TrainedModel
 from tests.tiny_models import SETTINGS, tiny_inputs, tiny_model
 
 VARIANTS = [
@@ -211,7 +209,7 @@ def test_a_folder_that_answers_otherwise_never_appears(run, ctranslate2, tmp_pat
     def doubled(model, positions):
         return {name: 2 * array for name, array in translator_weights(model, positions).items()}
 
-    monkeypatch.setattr(ctranslate2_folder, "translator_weights", doubled)
+    monkeypatch.setattr(export_ctranslate2, "translator_weights", doubled)
     with pytest.raises(UserError, match="Nothing was exported"):
         export(run, tmp_path / "out", format="ctranslate2")
     assert not any(tmp_path.iterdir())

@@ -24,7 +24,7 @@ from tensorflow.core.protobuf.config_pb2 import CallableOptions
 from tensorflow_serving.apis.prediction_log_pb2 import PredictionLog
 from tensorflow_serving.config.model_server_config_pb2 import ModelServerConfig
 
-from msvdtr_tf.serving.session import ServedModel
+from msvdtr_tf.serving.checks import ServedModel
 from msvdtr_tf.video import feature_origin
 
 ROOT = Path(__file__).parents[2]

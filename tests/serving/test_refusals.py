@@ -6,12 +6,12 @@ import pytest
 import tensorflow as tf
 
 from msvdtr_tf.errors import UserError
+from msvdtr_tf.inference.trained import TrainedModel
+from msvdtr_tf.serving import export as workflow
+from msvdtr_tf.serving.export import write_config
 from msvdtr_tf.serving.limits import RequestLimits
-from msvdtr_tf.serving.server_files import write_config
 from msvdtr_tf.serving.signatures import save_model
 from msvdtr_tf.video import feature_origin
-from msvdtr_tf.workflows import export as workflow
-from msvdtr_tf.workflows.trained import TrainedModel
 from tests.full_disk import disk_full_after
 
 

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from msvdtr_tf.errors import UserError
-from msvdtr_tf.serving.versions import new_version
+from msvdtr_tf.serving.export import new_version
 from tests.read_only import read_only_folders
 
 

@@ -7,8 +7,7 @@ import numpy as np
 import pytest
 
 from msvdtr_tf.errors import UserError
-from msvdtr_tf.storage.feature_store import FeatureStore
-from msvdtr_tf.storage.features import FeatureOrigin, open_features
+from msvdtr_tf.storage.features import FeatureOrigin, FeatureStore, open_features
 
 ORIGIN = FeatureOrigin("resnet50", 30, "squashed", "sha256:ab")
 ROWS = np.arange(6.0).reshape(2, 3)

@@ -71,7 +71,7 @@ def test_a_compressed_array_is_unpacked_once(tmp_path, monkeypatch):
 
 
 def test_no_more_is_kept_unpacked_than_the_budget(tmp_path, monkeypatch):
-    monkeypatch.setattr("msvdtr_tf.storage.feature_files._MAX_UNPACKED_BYTES", 250_000)
+    monkeypatch.setattr("msvdtr_tf.storage.features._MAX_UNPACKED_BYTES", 250_000)
     arrays = {str(number): np.full(25_000, number, "float32") for number in range(40)}
     np.savez_compressed(tmp_path / "features.npz", **arrays)
     features = open_features(tmp_path / "features.npz")

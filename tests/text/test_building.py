@@ -5,7 +5,7 @@ import pytest
 
 from msvdtr_tf.config import TextSettings
 from msvdtr_tf.errors import UserError
-from msvdtr_tf.text import learn_tokenizer, learning, load_tokenizer
+from msvdtr_tf.text import building, learn_tokenizer, load_tokenizer
 from msvdtr_tf.text.tokenizer import segment_all
 from msvdtr_tf.token_ids import UNK
 from tests.full_disk import disk_full_after
@@ -117,8 +117,8 @@ def test_coverage_leaves_out_the_rarest_letters(sentences, tmp_path, kind):
 
 @pytest.mark.parametrize("kind", ["word", "spm-bpe"])
 def test_what_is_held_of_a_large_text_is_bounded(build, monkeypatch, caplog, kind):
-    monkeypatch.setattr(learning, "MAX_DISTINCT_WORDS", 100)
-    monkeypatch.setattr(learning, "MAX_SAMPLE_CHARACTERS", 500)
+    monkeypatch.setattr(building, "MAX_DISTINCT_WORDS", 100)
+    monkeypatch.setattr(building, "MAX_SAMPLE_CHARACTERS", 500)
     caplog.set_level(logging.INFO, "msvdtr_tf")
     tokenizer = build([f"kedi {number}" for number in range(5000)], segmentation=kind)
     assert "To bound memory" in caplog.text

@@ -1,9 +1,13 @@
 import pytest
+import tensorflow as tf
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from msvdtr_tf.config import DegradationSettings, TextSettings
 from msvdtr_tf.errors import UserError
 from msvdtr_tf.language import NORMALIZATIONS, normalize
 from msvdtr_tf.text import MASK_WORD, degrade
+from msvdtr_tf.text.degradation import degrade_in_graph
 
 
 def hide(sentences, language="en", **settings):
@@ -37,3 +41,28 @@ def test_the_mask_survives_normalising(normalization):
 def test_an_entry_that_could_never_match_is_refused(entry):
     with pytest.raises(UserError, match="must be one word"):
         hide(["a"], mask_words=(entry,))
+
+
+PARTS = [
+    "IŞIK",
+    "ışık",
+    "işik",
+    "Ankara’da",
+    "ankarada",
+    "ev",
+    "😀",
+    *" ,'-\t\n\x1f\x85\xa0\u200b\0",
+]
+SENTENCES = st.lists(st.lists(st.sampled_from(PARTS), max_size=10).map("".join), max_size=6)
+WORDS = ("Işık", "Ankara'da")
+
+
+@pytest.mark.parametrize(
+    "hidden", [{"keep_first": 2}, {"mask_words": WORDS}, {"keep_first": 3, "mask_words": WORDS}]
+)
+@settings(max_examples=30, derandomize=True, deadline=None)
+@given(SENTENCES)
+def test_the_graph_degrades_as_python_does(hidden, sentences):
+    how = DegradationSettings(**hidden), TextSettings(language="tr")
+    found = degrade_in_graph(tf.constant(sentences, tf.string), *how)
+    assert [text.decode() for text in found.numpy()] == degrade(sentences, *how)

@@ -2,7 +2,7 @@ import pytest
 
 from msvdtr_tf.errors import UserError
 from msvdtr_tf.text import Tokenizer, read_stems, stem_statistics, text_statistics
-from msvdtr_tf.text.bpe_codes import Codes
+from msvdtr_tf.text.bpe import Codes
 from msvdtr_tf.text.tokenizer import Vocabulary
 
 

@@ -2,15 +2,21 @@ import doctest
 import json
 import subprocess
 import sys
+import unicodedata
 
 import keras
 import numpy as np
 import pytest
 import tensorflow as tf
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 import msvdtr_tf.text.degradation
 import msvdtr_tf.text.tokenizer
+from msvdtr_tf.errors import UserError
+from msvdtr_tf.language import NORMALIZATIONS, normalize, rules_for
 from msvdtr_tf.text import load_tokenizer
+from msvdtr_tf.text.tokenizer import normalize_in_graph
 from msvdtr_tf.token_ids import BOS, EOS, PAD, UNK
 
 STRINGS = tf.TensorSpec([None], tf.string)
@@ -132,3 +138,82 @@ def test_the_examples_in_docstrings(module):
     result = doctest.testmod(module)
     assert result.attempted > 0
     assert result.failed == 0
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_codes_as_windows_saves_them(tmp_path, encoding):
+    (tmp_path / "codes").write_bytes("#version: 0.2\r\nı ş\r\n\r\nı k</w>\r\n".encode(encoding))
+    pieces = load_tokenizer(tmp_path / "codes").segment(["ışık"]).to_list()[0]
+    assert [piece.decode() for piece in pieces] == ["ış@@", "ık"]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("codes", b"#version: 0.2\na b\na b c\n", "line 3"),
+        ("codes", b"#version: 9\na b\n", "version 9"),
+        ("codes", b"", "not a segmenter"),
+        ("vocabulary.txt", b"the 120\ncat 7\n", "not a segmenter"),
+        ("x.model", b"", "not a SentencePiece model"),
+        ("x.model", b"some text", "not a SentencePiece model"),
+    ],
+)
+def test_a_file_that_is_no_segmenter(tmp_path, name, content, message):
+    (tmp_path / name).write_bytes(content)
+    with pytest.raises(UserError, match=message):
+        load_tokenizer(tmp_path / name)
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("pieces.json", b'["<pad>"'),
+        ("pieces.json", b'["<pad>", "<unk>", "<s>", "</s>", "a"]'),
+        ("sentencepiece.model", b"\n\x0e"),
+        ("manifest.json", b'{"kind": "tokenizer", "format_version": 1}'),
+    ],
+)
+def test_a_damaged_folder(tokenizers, tmp_path, name, content):
+    tokenizers["spm-bpe"].save(tmp_path)
+    (tmp_path / name).write_bytes(content)
+    with pytest.raises(UserError, match="damaged"):
+        load_tokenizer(tmp_path)
+
+
+def test_codes_that_were_cut_short_are_noticed(tokenizers, tmp_path):
+    tokenizers["bpe"].save(tmp_path)
+    (tmp_path / "codes.txt").write_text("#version: 0.2\ne v\n")
+    with pytest.raises(UserError, match="damaged"):
+        load_tokenizer(tmp_path)
+
+
+# Python, ICU and RE2 each know another version of Unicode, so the newest characters are left out.
+CHARACTERS = [
+    chr(code)
+    for code in range(0x10000)
+    if unicodedata.ucd_3_2_0.category(chr(code)) not in ("Cn", "Cs", "Co")
+]
+AWKWARD = "Iİiı\u0307\u0327\u0306SGΣσß'’. \t\n\r\0\u00a0\u00ad\u200b\u2028\ufeff<|😀"
+
+
+def assert_same(texts, normalization, language):
+    in_graph = normalize_in_graph(tf.constant(texts, tf.string), rules_for(normalization, language))
+    in_python = [normalize(text, normalization, language) for text in texts]
+    assert [text.decode() for text in in_graph.numpy()] == in_python
+
+
+@pytest.mark.parametrize("language", ["tr", "en"])
+@pytest.mark.parametrize("normalization", NORMALIZATIONS)
+@settings(max_examples=25, derandomize=True, deadline=None)
+@given(texts=st.lists(st.text(AWKWARD, max_size=12), min_size=8, max_size=8))
+def test_graph_equals_python_on_awkward_text(normalization, language, texts):
+    assert_same(texts, normalization, language)
+
+
+def test_graph_equals_python_on_every_old_character():
+    assert_same([f"A{character}b" for character in CHARACTERS], "caption", "tr")
+
+
+def test_invalid_bytes_become_the_replacement_character():
+    result = normalize_in_graph(tf.constant([b"A\xffB"]), rules_for("caption", "en"))
+    assert result.numpy()[0].decode() == "a\ufffdb"

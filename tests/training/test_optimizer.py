@@ -4,8 +4,7 @@ import pytest
 import tensorflow as tf
 
 from msvdtr_tf.config import TrainingSettings
-from msvdtr_tf.training.muon import is_hidden_matrix
-from msvdtr_tf.training.optimizer import Optimizer
+from msvdtr_tf.training.optimizer import Optimizer, is_hidden_matrix
 from tests.tiny_models import tiny_model
 
 

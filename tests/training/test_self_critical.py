@@ -1,16 +1,18 @@
 import numpy as np
 import pytest
 import tensorflow as tf
+from pycocoevalcap.cider.cider import Cider
 
 from msvdtr_tf.config import Config, TextSettings
+from msvdtr_tf.datasets.examples import Examples
 from msvdtr_tf.decoding import TextGenerator
+from msvdtr_tf.scoring.fast_cider import FastCider
 from msvdtr_tf.storage.features import ArrayFeatures
 from msvdtr_tf.text import build_tokenizer
 from msvdtr_tf.token_ids import BOS, EOS, PAD
-from msvdtr_tf.training.descent import Descent
-from msvdtr_tf.training.examples import Examples
-from msvdtr_tf.training.reward import CiderReward
-from msvdtr_tf.training.self_critical import SelfCriticalStage
+from msvdtr_tf.training.self_critical import CiderReward, SelfCriticalStage, advantages
+from msvdtr_tf.training.steps import Descent
+from msvdtr_tf.training.validation import Endings
 from tests.tiny_models import WIDTH, tiny_model
 from tests.training.whole_runs import quick_tracing
 
@@ -91,3 +93,44 @@ def test_an_epoch_takes_each_clip_once_and_can_be_entered_anywhere():
     assert len(batches) == 4 * stage.count_batches(0) == 8
     assert all(sorted(batches[n] + batches[n + 1]) == CLIPS for n in range(0, 8, 2))
     assert list(stage.batches(range(1, 4), 1)) == batches[3:]
+
+
+CAPTIONS = {
+    "guitar": ["a man is playing a guitar", "a man is playing a song", "a man is playing"],
+    "dog": ["the dog runs", "one dog was running"],
+    "cat": ["the cat sleeps"],
+}
+
+
+def test_the_reward_is_cider_with_the_end_as_a_word():
+    samples = ["a man is playing a flute", "the dog sleeps", "the cat sleeps"]
+    references = {clip: [f"{text} END" for text in texts] for clip, texts in CAPTIONS.items()}
+    hypotheses = {clip: [f"{text} END"] for clip, text in zip(CAPTIONS, samples, strict=True)}
+    expected = 100 * Cider().compute_score(references, hypotheses)[1]
+    assert CiderReward(CAPTIONS)(list(CAPTIONS), samples, [True] * 3) == pytest.approx(expected)
+
+
+def test_breaking_off_pays_under_plain_cider_but_not_here():
+    clips, samples = ["guitar"] * 2, ["a man is playing a", "a man is playing"]
+    broken, whole = FastCider(CAPTIONS).score(clips, samples)
+    assert broken > whole
+    broken, whole = CiderReward(CAPTIONS)(clips, samples, [True, True])
+    assert broken < whole
+
+
+def test_a_sample_that_never_ended_earns_nothing():
+    ended, cut = CiderReward(CAPTIONS)(["cat"] * 2, ["the cat sleeps"] * 2, [True, False])
+    assert cut == 0 < ended
+
+
+def test_the_baseline_is_the_mean_of_the_clips_other_samples():
+    assert advantages(np.array([[6.0, 2, 4], [1, 1, 1]])).tolist() == [[3, -3, 0], [0, 0, 0]]
+
+
+def test_a_caption_breaks_off_where_training_captions_practically_never_end():
+    usual = ["a man is playing on a piano", "a girl puts makeup on", "a man is playing"] * 600
+    endings = Endings([*usual, "a man is playing on a", "a rare zebra runs"])
+    broken = ["a girl is playing a", "a girl is playing on", ""]
+    whole = ["a man puts makeup on", "a girl is playing", "a zebra", "a new word"]
+    assert [caption for caption in broken + whole if endings.breaks_off(caption)] == broken
+    assert endings.percent_unfinished([broken[0], *whole]) == 20

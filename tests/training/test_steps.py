@@ -6,13 +6,13 @@ import pytest
 import tensorflow as tf
 
 from msvdtr_tf.config import Config, TextSettings, TrainingSettings
+from msvdtr_tf.datasets.examples import Examples
 from msvdtr_tf.decoding import TextGenerator
 from msvdtr_tf.models.registry import ARCHITECTURES
 from msvdtr_tf.storage.features import ArrayFeatures
 from msvdtr_tf.text import build_tokenizer
 from msvdtr_tf.token_ids import BOS, EOS, PAD
 from msvdtr_tf.training.batches import Batches
-from msvdtr_tf.training.examples import Examples
 from msvdtr_tf.training.steps import Steps
 from tests.tiny_models import SETTINGS, WIDTH, tiny_inputs, tiny_model
 

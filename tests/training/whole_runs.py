@@ -14,7 +14,7 @@ import tensorflow as tf
 from tqdm import tqdm
 
 import msvdtr_tf
-from msvdtr_tf.training.journal import Journal
+from msvdtr_tf.training.checkpoints import Journal
 from msvdtr_tf.training.state import TrainingState
 from tests.tiny_runs import TRANSFORMER
 
@@ -51,7 +51,7 @@ def _in_child(function, *arguments):
 def run_children(*calls):
     """Run each `(function, *arguments)` in a process of its own, and return their exit codes."""
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["msvdtr_tf.workflows.fit"])  # TensorFlow is imported once
+    context.set_forkserver_preload(["msvdtr_tf.training.fit"])  # TensorFlow is imported once
     children = [context.Process(target=_in_child, args=call) for call in calls]
     for child in children:
         child.start()

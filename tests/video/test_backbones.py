@@ -15,9 +15,9 @@ from msvdtr_tf.corpus.model import Clip
 from msvdtr_tf.errors import UserError
 from msvdtr_tf.storage.features import open_features
 from msvdtr_tf.video import BACKBONES, feature_origin, load_backbone
-from msvdtr_tf.video.backbones.recipe import PublishedWeights
+from msvdtr_tf.video.backbones.spec import PublishedWeights
+from msvdtr_tf.video.extraction import cached_features
 from msvdtr_tf.video.pipeline import compute_features
-from msvdtr_tf.workflows.extract import cached_features
 
 VGG_BLOCKS = [[64] * 2, [128] * 2, [256] * 3, [512] * 3, [512] * 3]
 FC1_UNITS = 16  # the other units' weights stay zero, which keeps the file small

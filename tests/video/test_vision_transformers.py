@@ -12,13 +12,13 @@ from safetensors.numpy import save_file
 from msvdtr_tf.config import VideoSettings
 from msvdtr_tf.corpus.model import Clip
 from msvdtr_tf.errors import UserError
-from msvdtr_tf.serving.frames import describe_frames
+from msvdtr_tf.serving.checks import find_obstacles
 from msvdtr_tf.serving.limits import RequestLimits
-from msvdtr_tf.serving.portability import find_obstacles
+from msvdtr_tf.serving.signatures import describe_frames
 from msvdtr_tf.storage.features import open_features
 from msvdtr_tf.video import load_backbone, sample_frames
 from msvdtr_tf.video.backbones import dinov2, siglip
-from msvdtr_tf.workflows.extract import cached_features
+from msvdtr_tf.video.extraction import cached_features
 
 WIDTH, HEADS, LAYERS, PATCH, INNER = 12, 3, 2, 56, 48
 PATCHES = (224 // PATCH) ** 2

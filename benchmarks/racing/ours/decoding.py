@@ -11,8 +11,7 @@ import numpy as np
 import tensorflow as tf
 
 from msvdtr_tf.decoding import Hypothesis, Predictor, TextGenerator
-from msvdtr_tf.serving.ctranslate2_folder import write_folder
-from msvdtr_tf.serving.ctranslate2_weights import translator_weights
+from msvdtr_tf.serving.ctranslate2 import translator_weights, write_folder
 from msvdtr_tf.text.tokenizer import segment_all
 from msvdtr_tf.token_ids import EOS
 

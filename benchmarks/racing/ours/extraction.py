@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from msvdtr_tf.corpus import Clip
-from msvdtr_tf.storage.feature_store import FeatureStore
+from msvdtr_tf.storage.features import FeatureStore
 from msvdtr_tf.video import feature_origin, load_backbone
 from msvdtr_tf.video.backbones import resnet50
 from msvdtr_tf.video.pipeline import BATCH_SIZE, compute_features

@@ -11,14 +11,14 @@ import numpy as np
 
 from msvdtr_tf.config import Config
 from msvdtr_tf.corpus import Corpus, ReadOptions, read_corpus
+from msvdtr_tf.datasets.examples import Examples
+from msvdtr_tf.datasets.sources import Sources
 from msvdtr_tf.decoding import TextGenerator
 from msvdtr_tf.models import build_model
-from msvdtr_tf.presets import resolve_config, user_settings
+from msvdtr_tf.presets import changed, resolve_config, user_settings
 from msvdtr_tf.storage.features import open_features
-from msvdtr_tf.training.examples import Examples
-from msvdtr_tf.workflows import fit_settings
-from msvdtr_tf.workflows.sources import Sources
-from msvdtr_tf.workflows.vocabularies import build_tokenizers
+from msvdtr_tf.training.fit import build_tokenizers
+from msvdtr_tf.training.settings import before_data
 
 SHRUNKEN_ROWS = 600
 SHRUNKEN_MODEL = {"width": 32, "feed_forward": 48, "units": 24, "embedding": 16}
@@ -38,16 +38,14 @@ class Subject:
         """As `fit` would settle it, XLA's default included."""
         languages = {"source.language": self.source, "target.language": self.target}
         own = user_settings(None, {**languages, **self.settings})
-        config = fit_settings.before_data(
-            resolve_config(self.preset, own), own, Sources(self.corpus)
-        )
+        config = before_data(resolve_config(self.preset, own), own, Sources(self.corpus))
         if not self.shrunken:
             return config
         sizes = config.model.arguments
         model = {key: size for key, size in SHRUNKEN_MODEL.items() if key in sizes}
         model |= {key: min(sizes[key], 2) for key in sizes if key.endswith("_layers")}
         training = {"batch_size": min(config.training.batch_size, 256)}
-        return fit_settings.changed(config, {"model": model, "training": training})
+        return changed(config, {"model": model, "training": training})
 
     @cached_property
     def _corpus(self) -> Corpus:

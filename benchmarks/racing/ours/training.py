@@ -10,11 +10,10 @@ from typing import Any
 
 import numpy as np
 
+from msvdtr_tf.datasets.examples import Examples
 from msvdtr_tf.decoding import TextGenerator
 from msvdtr_tf.token_ids import EOS, PAD
-from msvdtr_tf.training.batches import Batches
-from msvdtr_tf.training.examples import Examples
-from msvdtr_tf.training.plan import FILLER, bucket_of
+from msvdtr_tf.training.batches import FILLER, Batches, bucket_of
 from msvdtr_tf.training.steps import Steps
 
 from ..operations import Operations

@@ -4,7 +4,7 @@ import keras
 import numpy as np
 
 from msvdtr_tf.models import EncoderDecoder
-from msvdtr_tf.serving.ctranslate2_weights import Arrays, block_weights, translator_weights
+from msvdtr_tf.serving.ctranslate2 import Arrays, block_weights, translator_weights
 
 POSITIONS = 512
 

@@ -5,11 +5,10 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-from msvdtr_tf.corpus.options import ReadOptions
-from msvdtr_tf.corpus.reading.cells import is_id, share
+from msvdtr_tf.corpus.model import ReadOptions
+from msvdtr_tf.corpus.reading.columns import role_named
 from msvdtr_tf.corpus.reading.files import DataFile
-from msvdtr_tf.corpus.reading.headers import role_named
-from msvdtr_tf.corpus.reading.table import Record, Table, filled, too_long
+from msvdtr_tf.corpus.reading.table import Record, Table, filled, is_id, share, too_long
 from msvdtr_tf.errors import UserError, suggest
 
 PLAIN = "one sentence a line"

@@ -1,12 +1,13 @@
-"""Finds the files that may hold captions in a folder or a zip. A zip is never unpacked."""
+"""Finds the caption files in a folder or a zip, and reads splits and languages from their names."""
 
 import logging
+import re
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 from io import BytesIO
 from pathlib import Path, PurePosixPath
 
@@ -18,17 +19,38 @@ from msvdtr_tf.corpus.filenames import (
     is_litter,
 )
 from msvdtr_tf.corpus.lines import MEGABYTE, read_bytes, too_large
-from msvdtr_tf.corpus.reading.hints import Hints, hints_from, words_of
 from msvdtr_tf.errors import UserError, name_some
+from msvdtr_tf.language.codes import fold, language_code
 
 logger = logging.getLogger(__name__)
 
 _DEEPEST = 4
 _STRAY_WORDS = {"readme", "license", "licence", "copying", "citation", "changelog", "credits"}
-_STRAY_WORDS |= {"notes", "requirements", "manifest", "vocab", "vocabulary", "dict", "codes"}
-_STRAY_WORDS |= {"checksums", "stats", "terms"}
 # What zipfile raises for a damaged, encrypted or strangely compressed archive.
 ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, OSError)
+_SPLIT_NAMES = {
+    **dict.fromkeys(("train", "training", "trn", "trainval", "restval", "egitim"), "train"),
+    **dict.fromkeys(("val", "valid", "validate", "validation", "dogrulama"), "val"),
+    **dict.fromkeys(("dev", "devel", "development", "newsdev"), "val"),
+    **dict.fromkeys(("test", "testing", "tst", "newstest"), "test"),
+}
+_SIDES = {"src": "source", "source": "source", "tgt": "target", "trg": "target", "target": "target"}
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
+_STRAY_WORDS |= {"notes", "requirements", "manifest", "vocab", "vocabulary", "dict", "codes"}
+_STRAY_WORDS |= {"checksums", "stats", "terms"}
+
+
+@dataclass(frozen=True)
+class Hints:
+    """`family` is the name without its language: files that share it are parallel.
+
+    `is_sentences` marks a name such as train.en, which promises sentences and no header.
+    """
+
+    split: str | None
+    language: str | None
+    family: tuple[str, ...]
+    is_sentences: bool = False
 
 
 @dataclass(frozen=True)
@@ -160,3 +182,42 @@ def _may_hold_captions(file: DataFile) -> bool:
 def _is_stray(file: DataFile) -> bool:
     is_named_so = not _STRAY_WORDS.isdisjoint(words_of(file.path.name))
     return is_named_so and file.ending not in SUBTITLE_ENDINGS
+
+
+@lru_cache(maxsize=64)
+def split_named(name: str) -> str | None:
+    return _SPLIT_NAMES.get(fold(name.strip()).rstrip("0123456789_"))
+
+
+def words_of(name: str) -> list[str]:
+    """Cut a name at signs, digits and capitals: videoID and video_id give the same words."""
+    words = []
+    for run in re.findall(r"[^\W_]+", name):
+        words += _WORD.findall(run) if run.isascii() else [run]
+    return [fold(word) for word in words]
+
+
+def hints_from(path: PurePosixPath, asked: Sequence[str]) -> Hints:
+    """Read the file's own name first, and then its folders'. `asked` are the user's languages."""
+
+    def language(word: str) -> str | None:
+        own = next((name for name in asked if fold(name) == word), None)
+        return language_code(word) or own or _SIDES.get(word)
+
+    if path.suffix.lower() == ".gz":
+        path = path.with_suffix("")
+    is_sentences = language(fold(path.suffix[1:])) is not None
+    if path.suffix.lower() in TABLE_ENDINGS:
+        path = path.with_suffix("")
+    names = [words_of(part) for part in reversed(path.parts)]
+    splits = [_SPLIT_NAMES[word] for words in names for word in words if word in _SPLIT_NAMES]
+    # In train.en-tr.en the ending decides; en_tr.train.tsv names no one language.
+    found = [{language(fold(path.suffix[1:]))}, *({*map(language, words)} for words in names)]
+    languages = next((named - {None} for named in found if named - {None}), set())
+    family = tuple(word for words in names for word in words if not language(word))
+    return Hints(
+        splits[0] if splits else None,
+        languages.pop() if len(languages) == 1 else None,
+        family,
+        is_sentences,
+    )

@@ -6,7 +6,7 @@ from pathlib import Path
 from msvdtr_tf.corpus.filenames import is_litter, without_media_ending
 from msvdtr_tf.corpus.lines import read_lines
 from msvdtr_tf.corpus.reading.delimited import read_records
-from msvdtr_tf.corpus.reading.hints import split_named, words_of
+from msvdtr_tf.corpus.reading.files import split_named, words_of
 from msvdtr_tf.corpus.reading.table import filled
 from msvdtr_tf.errors import UserError
 

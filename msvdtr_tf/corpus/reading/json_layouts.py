@@ -8,10 +8,9 @@ from functools import lru_cache
 from typing import Any
 
 from msvdtr_tf.corpus.filenames import without_media_ending
-from msvdtr_tf.corpus.reading.cells import is_id, is_prose
-from msvdtr_tf.corpus.reading.headers import NOT_TEXT, TEXT, role_named
-from msvdtr_tf.corpus.reading.hints import split_named
-from msvdtr_tf.corpus.reading.table import Record, Table
+from msvdtr_tf.corpus.reading.columns import NOT_TEXT, TEXT, role_named
+from msvdtr_tf.corpus.reading.files import split_named
+from msvdtr_tf.corpus.reading.table import Record, Table, is_id, is_prose
 from msvdtr_tf.errors import UserError
 
 Fields = dict[str, Any]

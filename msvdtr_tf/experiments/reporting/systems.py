@@ -8,12 +8,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from msvdtr_tf.corpus import ReadOptions
+from msvdtr_tf.datasets.sources import PathLike, Sources
 from msvdtr_tf.decoding import Hypothesis
+from msvdtr_tf.inference.evaluate import decode_examples, in_asked_language, read_split, sources_of
+from msvdtr_tf.inference.trained import TrainedModel
 from msvdtr_tf.language import normalize
-from msvdtr_tf.training.validation import decode_examples
-from msvdtr_tf.workflows.evaluate import in_asked_language, read_split, sources_of
-from msvdtr_tf.workflows.sources import PathLike, Sources
-from msvdtr_tf.workflows.trained import TrainedModel
 
 logger = logging.getLogger(__name__)
 

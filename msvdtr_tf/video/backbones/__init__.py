@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from msvdtr_tf.errors import UserError, suggest
 from msvdtr_tf.storage.features import FeatureOrigin
 from msvdtr_tf.video.backbones import dinov2, pixels, resnet50, siglip, vgg16
-from msvdtr_tf.video.backbones.recipe import Recipe
+from msvdtr_tf.video.backbones.spec import Recipe
 from msvdtr_tf.video.sampling import SAMPLING
 
 if TYPE_CHECKING:

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from msvdtr_tf.video.backbones.recipe import Recipe
+from msvdtr_tf.video.backbones.spec import Recipe
 
 SIZE = 48
 COLOUR_LEVELS = 3  # a channel, for 27 bins

@@ -3,9 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from msvdtr_tf.video.backbones.hub import convert, on_the_hub
-from msvdtr_tf.video.backbones.imagenet import standardize
-from msvdtr_tf.video.backbones.recipe import Recipe
+from msvdtr_tf.video.backbones.spec import Recipe, convert, on_the_hub, standardize
 
 
 def build(frames: Any, weights: Path) -> Any:

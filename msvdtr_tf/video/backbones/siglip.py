@@ -6,8 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from msvdtr_tf.video.backbones.hub import on_the_hub
-from msvdtr_tf.video.backbones.recipe import Recipe
+from msvdtr_tf.video.backbones.spec import Recipe, on_the_hub
 
 SIZE = 224
 SHAPE = {

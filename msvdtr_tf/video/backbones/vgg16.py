@@ -5,7 +5,7 @@ from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Any
 
-from msvdtr_tf.video.backbones.recipe import PublishedWeights, Recipe
+from msvdtr_tf.video.backbones.spec import PublishedWeights, Recipe
 
 ADDRESS = (
     "https://storage.googleapis.com/tensorflow/keras-applications/"

@@ -1,1 +1,0 @@
-"""What can be said about a corpus: its size, its grammar and its faults."""

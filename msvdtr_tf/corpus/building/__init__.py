@@ -1,1 +1,0 @@
-"""The paper's way to a corpus in a new language: translate by machine, then correct."""

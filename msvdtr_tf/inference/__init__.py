@@ -1,0 +1,1 @@
+"""Uses a trained model: loads it, decodes with it and evaluates it."""

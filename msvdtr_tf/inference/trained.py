@@ -1,0 +1,295 @@
+"""Loads a run's best model, alone or in an ensemble, ready to decode."""
+
+import logging
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from msvdtr_tf.config import Config, SearchSettings
+from msvdtr_tf.corpus import Clip
+from msvdtr_tf.datasets.examples import ClipArrays
+from msvdtr_tf.datasets.sources import FeatureNeeds, PathLike, led_by
+from msvdtr_tf.decoding import Hypothesis, Predictor, TextGenerator
+from msvdtr_tf.decoding.ensemble import EnsembleGenerator
+from msvdtr_tf.decoding.mbr import load_utility
+from msvdtr_tf.errors import UserError
+from msvdtr_tf.language.codes import canonical
+from msvdtr_tf.models import EncoderDecoder
+from msvdtr_tf.models.registry import load_model
+from msvdtr_tf.presets import changed, user_settings
+from msvdtr_tf.storage.features import ArrayFeatures, FeatureOrigin
+from msvdtr_tf.storage.run import RunFolder
+from msvdtr_tf.text import Tokenizer, degrade, load_tokenizer
+from msvdtr_tf.video.extraction import Extraction, cached_extraction
+
+logger = logging.getLogger(__name__)
+
+_OF_SAMPLING = ("temperature", "top_k", "top_p", "seed", "samples")
+LANGUAGE = "target.language"
+_ADJUSTABLE = (
+    "search.",
+    "degradation.",
+    "source.max_length",
+    "target.max_length",
+    LANGUAGE,
+    "video.weights",
+    "video.max_pixels",
+)
+
+
+class TrainedModel:
+    """What `fit` and `load` return. Each method takes the inputs that the run's task reads:
+
+    - `source`: sentences, for a translator;
+    - `videos`: paths of videos or images, or `features`: arrays `[frames, width]`.
+    """
+
+    def __init__(self, run: RunFolder, generator: TextGenerator) -> None:
+        self.run, self.generator = run, generator
+        self.runs = [run]  # an ensemble has several
+        self.needs = feature_needs(run.read_manifest())
+        self._predictors: dict[SearchSettings, Predictor] = {}
+
+    @property
+    def config(self) -> Config:
+        return self.generator.config
+
+    @property
+    def model(self) -> EncoderDecoder:
+        return self.generator.model
+
+    def decode(
+        self,
+        source: Sequence[str] | None = None,
+        *,
+        videos: Sequence[PathLike | Clip] | None = None,
+        features: Sequence[np.ndarray] | None = None,
+        beam: int | None = None,
+        n_best: int = 1,
+        attention: bool = False,
+    ) -> list[list[Hypothesis]]:
+        """Return the `n_best` sentences for each input: the best first, or samples as drawn.
+
+        `beam` asks for a beam search of that width, even of a run that samples.
+        """
+        predictor = self.predictor(beam, n_best)
+        return predictor.decode(*self._inputs(source, videos, features), n_best, attention)
+
+    def force(
+        self,
+        targets: Sequence[str],
+        source: Sequence[str] | None = None,
+        *,
+        videos: Sequence[PathLike | Clip] | None = None,
+        features: Sequence[np.ndarray] | None = None,
+        attention: bool = False,
+    ) -> list[Hypothesis]:
+        """Score one given sentence for each input, on the scale of `decode`."""
+        sentences, clips = self._inputs(source, videos, features)
+        count = len(sentences or clips or ())
+        if len(targets) != count:
+            raise UserError(f"There are {count} inputs and {len(targets)} sentences to score.")
+        return self.predictor().force(sentences, clips, targets, attention)
+
+    def predictor(self, beam: int | None = None, n_best: int = 1) -> Predictor:
+        """Return the run's search, or one with that `beam`, wide enough for `n_best` sentences."""
+        search = self.config.search
+        if n_best < 1 or (beam is not None and n_best > beam >= 1):
+            limit = search.width if beam is None else beam
+            raise UserError(f"--n-best must be from 1 to the beam, {limit}, and is {n_best}.")
+        if beam is not None or search.method == "beam":
+            changes = {"beam": max(search.beam, n_best) if beam is None else beam}
+        else:
+            changes = {"samples": max(search.samples * (search.consensus != "none"), n_best)}
+        generator = self.generator.with_search(changes)
+        if (key := generator.config.search) not in self._predictors:
+            self._predictors[key] = Predictor(generator, load_utility(self.run, generator.config))
+        return self._predictors[key]
+
+    def in_language(self, language: str) -> "TrainedModel":
+        """Return a model on the same weights that writes `language`, if the run learned it."""
+        config = led_by(self.config, language)
+        if config is None:
+            raise UserError(
+                f"{self.run.path} did not learn to write {language}, only "
+                f"{' and '.join(self.config.target.languages)}. Leave out --target, or use a run "
+                "that did."
+            )
+        if config == self.config:
+            return self
+        old = self.generator.target_tokenizer
+        new = Tokenizer(old.vocabulary, config.target.languages[0], old.normalization, old.sampling)
+        other = TrainedModel(self.run, replace(self.generator, config=config, target_tokenizer=new))
+        other.runs = self.runs
+        return other
+
+    def for_export(self) -> "TrainedModel":
+        """Return the model with a search that a server can run: beam search, and no consensus."""
+        if isinstance(self.generator, EnsembleGenerator):
+            raise UserError("An ensemble cannot be exported. Load and export one run at a time.")
+        search = self.config.search
+        if (search.method, search.consensus) == ("beam", "none"):
+            return self
+        logger.warning(
+            "%s decodes by %s, which an export does not: it gets a beam search of width %d. "
+            "`decode --beam %d --consensus none` gives the export's sentences.",
+            *(self.run.path, "sampling" if search.consensus == "none" else "consensus"),
+            *(search.beam, search.beam),
+        )
+        plain = self.generator.with_search({"method": "beam", "consensus": "none"})
+        return TrainedModel(self.run, plain)
+
+    def extract(self, clips: Iterable[Clip]) -> Extraction:
+        """Make the features of video files just as the run's own were made."""
+        if self.needs is None:
+            raise UserError(f"{self.run.path} is a translator, which sees no clips.")
+        return cached_extraction(clips, self.config.video, self.needs.require_origin())
+
+    def _inputs(
+        self,
+        source: Sequence[str] | None,
+        videos: Sequence[PathLike | Clip] | None,
+        features: Sequence[np.ndarray] | None,
+    ) -> tuple[Sequence[str] | None, Sequence[np.ndarray] | None]:
+        config = self.config
+        visual = (videos is not None) + (features is not None)
+        if (source is not None) != config.reads_text or visual != config.reads_video:
+            wanted = ["source"] * config.reads_text + ["videos or features"] * config.reads_video
+            raise UserError(f"A model for --task {config.task} takes {' and '.join(wanted)}.")
+        if isinstance(source, str) or isinstance(videos, str | Path):
+            raise UserError("Give a list of inputs, even if it holds just one.")
+        clips: Sequence[np.ndarray] | None = None
+        if videos is not None:
+            listed = [v if isinstance(v, Clip) else Clip(str(v), Path(v)) for v in videos]
+            extraction = self.extract(listed)
+            extraction.raise_failures()
+            clips = ClipArrays(extraction.features, [clip.id for clip in listed])
+        elif isinstance(features, ClipArrays):
+            clips = features  # checked where its ids are known, and never all in memory
+        elif features is not None and self.needs:
+            named = ArrayFeatures({f"features[{i}]": clip for i, clip in enumerate(features)})
+            self.needs.check(named, named.ids)
+            clips = ClipArrays(named, list(named.ids))
+        if source is None:
+            return None, clips
+        if clips is not None and len(clips) != len(source):
+            raise UserError(f"There are {len(source)} sentences and {len(clips)} clips.")
+        return degrade(source, config.degradation, config.source), clips
+
+
+def load(
+    run: PathLike,
+    settings: Mapping[str, Any] | None = None,
+    *,
+    ensemble: Sequence[PathLike] = (),
+) -> TrainedModel:
+    """Open a run folder. `settings` may change how it decodes, as in `{"search.beam": 12}`.
+
+    `{"target.language": "en"}` chooses among the languages of a captioner that learned several.
+    The runs of `ensemble` decode together with it, under its search settings.
+    """
+    if isinstance(ensemble, str | Path):
+        raise UserError("Give a list of runs as the ensemble, even if it holds just one.")
+    first = _load_one(run, settings)
+    warn_of_idle(settings or {}, first.config.search)
+    # A member's own search is not used, and so cannot be at odds with these settings.
+    shared = {
+        key: value for key, value in (settings or {}).items() if not key.startswith("search.")
+    }
+    if first.config.target.also:
+        shared[LANGUAGE] = first.config.target.language
+    members = [first.generator]
+    for path in ensemble:
+        other = _load_one(path, shared)
+        cause = model_mismatch(first.generator, other.generator)
+        if cause := cause or feature_mismatch(first.needs, other.needs):
+            raise UserError(f"{run} and {path} cannot decode together: {cause}.")
+        members.append(other.generator)
+    if not ensemble:
+        return first
+    together = TrainedModel(first.run, EnsembleGenerator.of(members))
+    together.runs += [RunFolder(Path(path)) for path in ensemble]
+    return together
+
+
+def _load_one(run: PathLike, settings: Mapping[str, Any] | None) -> TrainedModel:
+    folder, settings = RunFolder(Path(run)), dict(settings or {})
+    language = settings.pop(LANGUAGE, None)
+    trained = TrainedModel(folder, open_generator(folder, settings))
+    return trained if language is None else trained.in_language(str(language))
+
+
+def open_generator(run: RunFolder, settings: Mapping[str, Any]) -> TextGenerator:
+    config = changed(run.read_config(), user_settings(None, settings))
+    for key in settings:
+        if not key.startswith(_ADJUSTABLE):
+            choices = ", ".join(name + "*" * name.endswith(".") for name in _ADJUSTABLE)
+            raise UserError(f"{key} was fixed by training. These can still be set: {choices}.")
+    tokenizers = load_tokenizers(run, config)
+    if not run.best_model.is_file():
+        raise UserError(
+            f"{run.path} has no model yet: its first epoch has not ended. "
+            f"To go on with it: fit --out {run.path} --resume"
+        )
+    model = load_model(run.best_model)
+    return TextGenerator(model, config, tokenizers["target"], tokenizers.get("source"))
+
+
+def warn_of_idle(settings: Mapping[str, Any], search: SearchSettings) -> None:
+    given = [name for name in _OF_SAMPLING if f"search.{name}" in settings]
+    if given and search.method != "sample":
+        logger.warning("Beam search does not use search.%s. To sample, add --sample.", given[0])
+    elif "samples" in given and search.consensus == "none":
+        logger.warning("Only --consensus uses search.samples. To print several, give --n-best.")
+
+
+def load_tokenizers(run: RunFolder, config: Config) -> dict[str, Tokenizer]:
+    sides = ("source", "target") if config.reads_text else ("target",)
+    return {side: load_tokenizer(run.tokenizer(side)) for side in sides}
+
+
+def feature_needs(manifest: Mapping[str, Any]) -> FeatureNeeds | None:
+    if not (stored := manifest["features"]):
+        return None
+    return FeatureNeeds(
+        stored["origin"] and FeatureOrigin.from_dict(stored["origin"]), stored["width"]
+    )
+
+
+def model_mismatch(first: TextGenerator, other: TextGenerator) -> str | None:
+    """Say why two models cannot write one sentence together, if they cannot."""
+    ours, theirs = first.config, other.config
+    if ours.task != theirs.task:
+        return f"their tasks are {ours.task} and {theirs.task}"
+    for side in first.tokenizers:
+        one, two = (getattr(config, side).language or "" for config in (ours, theirs))
+        if canonical(one) != canonical(two):
+            return f"their {side} languages are {one} and {two}"
+    pieces, other_pieces = first.target_tokenizer.pieces, other.target_tokenizer.pieces
+    if pieces != other_pieces:
+        return (
+            f"their target vocabularies differ ({len(pieces):,} and {len(other_pieces):,} pieces). "
+            "Train both on the same text with the same target settings, or with one "
+            "--target-tokenizer"
+        )
+    if ours.degradation != theirs.degradation:
+        return "they degrade the source in different ways. Give both the same with --set"
+    return None
+
+
+def feature_mismatch(first: FeatureNeeds | None, other: FeatureNeeds | None) -> str | None:
+    """Say why one set of features cannot serve both, if it cannot."""
+    if first is None or other is None:
+        return None
+    difference = ""
+    if first.origin and other.origin:
+        # A model reads any number of frames.
+        difference = first.origin.difference(replace(other.origin, frames=first.origin.frames))
+    elif first.origin or other.origin:
+        difference = "one's are of unknown origin"
+    if not difference and first.width != other.width:
+        difference = f"width {first.width}, not {other.width}"
+    return f"they need different features ({difference})" if difference else None

@@ -1,0 +1,158 @@
+"""Recurrent layers and the conditional GRU cell, which project all their inputs before the loop.
+
+One large product is much faster than a small one at each step, and so is its gradient. The
+weights and the results are those of Keras's own layers. A cell here offers `project(inputs)`, and
+its `call` takes the result. None uses cuDNN, whose kernel neither compiles with XLA nor belongs in
+an export for any device.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import keras
+from keras import ops
+
+from msvdtr_tf.layers.attention import MultimodalAttention
+from msvdtr_tf.layers.core import Shape, Tensor
+
+_register = keras.saving.register_keras_serializable("msvdtr_tf")
+
+
+def _affine(inputs: Tensor, kernel: Tensor, bias: Tensor) -> Tensor:
+    rows = ops.matmul(ops.reshape(inputs, (-1, inputs.shape[-1])), kernel) + bias
+    return ops.reshape(rows, (*ops.shape(inputs)[:-1], kernel.shape[-1]))
+
+
+@_register
+class HoistedGRUCell(keras.layers.GRUCell):
+    """`GRUCell` with its default options: only `units` may be chosen."""
+
+    def project(self, inputs: Tensor) -> Tensor:
+        kernel, bias = (ops.cast(w, self.compute_dtype) for w in (self.kernel, self.bias))
+        return _affine(ops.cast(inputs, self.compute_dtype), kernel, bias[0])
+
+    def call(self, inputs: Tensor, states: Sequence[Tensor]) -> tuple[Tensor, list[Tensor]]:
+        (hidden,) = states
+        recurrent = ops.matmul(hidden, self.recurrent_kernel) + self.bias[1]
+        # Split, not sliced: the gradient of each slice would be a whole tensor, mostly of zeros.
+        input_update, input_reset, input_new = ops.split(inputs, 3, axis=-1)
+        own_update, own_reset, own_new = ops.split(recurrent, 3, axis=-1)
+        new = ops.tanh(input_new + ops.sigmoid(input_reset + own_reset) * own_new)
+        hidden = new + ops.sigmoid(input_update + own_update) * (hidden - new)
+        return hidden, [hidden]
+
+
+@_register
+class HoistedLSTMCell(keras.layers.LSTMCell):
+    """`LSTMCell` with its default options: only `units` may be chosen."""
+
+    def project(self, inputs: Tensor) -> Tensor:
+        kernel, bias = (ops.cast(w, self.compute_dtype) for w in (self.kernel, self.bias))
+        return _affine(ops.cast(inputs, self.compute_dtype), kernel, bias)
+
+    def call(self, inputs: Tensor, states: Sequence[Tensor]) -> tuple[Tensor, list[Tensor]]:
+        hidden, carry = states
+        gates = inputs + ops.matmul(hidden, self.recurrent_kernel)
+        write, keep, new, show = ops.split(gates, 4, axis=-1)
+        carry = ops.sigmoid(keep) * carry + ops.sigmoid(write) * ops.tanh(new)
+        hidden = ops.sigmoid(show) * ops.tanh(carry)
+        return hidden, [hidden, carry]
+
+
+# Keras files a layer's weights under its class's name, so these two keep the stock ones.
+@_register
+class RNN(keras.layers.RNN):
+    """Runs a cell that has `project`."""
+
+    def inner_loop(
+        self, sequences: Tensor, initial_state: Any, mask: Tensor | None, training: bool = False
+    ) -> Any:
+        return super().inner_loop(self.cell.project(sequences), initial_state, mask, training)
+
+
+@_register
+class LSTM(RNN):
+    """Runs a `HoistedLSTMCell`."""
+
+    @property
+    def units(self) -> int:
+        return self.cell.units
+
+
+@keras.saving.register_keras_serializable("msvdtr_tf")
+class ConditionalGRUCell(keras.layers.Layer):
+    """Two GRUs with attention between them (Sennrich et al., 2017), for `keras.layers.RNN`.
+
+        s' = GRU1(input, s);  z = attention(s', memories);  s = GRU2(z, s');  output = [s; z]
+
+    An RNN has no constants, so the memories travel in the state: `[s, *memories, *masks]`.
+    Inside a layer's `call`, append `cell.attention.project_memories(memories)` to make the keys
+    once and not at each step. Several memories are read with multimodal attention.
+
+    Shapes: input `[batch * K, any]`, `s` `[batch * K, units]`, each memory
+    `[batch, positions, its width]` and each mask `[batch, positions]` to `[batch * K, 2 * units]`.
+    Pad the inputs at their end and give the RNN no `mask`: Keras cannot mask such a state on JAX.
+
+    >>> rnn = keras.layers.RNN(ConditionalGRUCell(4, memory_widths=[6]), return_sequences=True)
+    >>> state = [ops.zeros((2, 4)), ops.ones((2, 5, 6)), ops.ones((2, 5))]
+    >>> tuple(rnn(ops.ones((2, 7, 3)), initial_state=state).shape)
+    (2, 7, 8)
+    """
+
+    def __init__(self, units: int, memory_widths: Sequence[int], **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        if not memory_widths:
+            raise ValueError("ConditionalGRUCell needs the width of at least one memory.")
+        self.units, self.memory_widths = units, tuple(memory_widths)
+        self.state_size, self.output_size = [units], 2 * units
+        policy = self.dtype_policy
+        self.first = HoistedGRUCell(units, dtype=policy, name="first")
+        self.second = HoistedGRUCell(units, dtype=policy, name="second")
+        activation = "tanh" if len(memory_widths) > 1 else None
+        self.attention = MultimodalAttention(units, activation, dtype=policy, name="attention")
+
+    def build(self, inputs_shape: Shape) -> None:
+        self.first.build(inputs_shape)
+        self.second.build((None, self.units))
+        memories = [(None, None, width) for width in self.memory_widths]
+        self.attention.build((None, self.units), memories)
+
+    def call(self, inputs: Tensor, states: Sequence[Tensor]) -> tuple[Tensor, list[Tensor]]:
+        output, hidden, _ = self.advance(inputs, states)
+        return output, [hidden, *states[1:]]
+
+    def advance(
+        self, inputs: Tensor, states: Sequence[Tensor]
+    ) -> tuple[Tensor, Tensor, list[Tensor]]:
+        """One step: the output, the new `s`, and the weights over each memory."""
+        count = len(self.memory_widths)
+        hidden, *constants = states
+        if len(constants) not in (2 * count, 3 * count):
+            raise ValueError(
+                "ConditionalGRUCell needs initial_state=[state, *memories, *masks], with "
+                f"{count} of each, and got {len(states)} tensors."
+            )
+        memories, masks = constants[:count], constants[count : 2 * count]
+        keys = constants[2 * count :] or self.attention.project_memories(memories)
+        query, _ = self.first(self._enter(inputs), [hidden])
+        context, weights = self.attention.attend(query, keys, memories, masks)
+        hidden, _ = self.second(self.second.project(context), [query])
+        return ops.concatenate([hidden, context], axis=-1), hidden, weights
+
+    def _enter(self, inputs: Tensor) -> Tensor:
+        return self.first.project(inputs)
+
+    def get_config(self) -> dict[str, Any]:
+        own = {"units": self.units, "memory_widths": list(self.memory_widths)}
+        return {**super().get_config(), **own}
+
+
+@keras.saving.register_keras_serializable("msvdtr_tf")
+class HoistedConditionalGRUCell(ConditionalGRUCell):
+    """The same cell for `hoisted_rnn.RNN`: its inputs have been through `project`."""
+
+    def project(self, inputs: Tensor) -> Tensor:
+        return self.first.project(inputs)
+
+    def _enter(self, inputs: Tensor) -> Tensor:
+        return inputs

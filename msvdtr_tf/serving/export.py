@@ -1,0 +1,197 @@
+"""Exports a trained model for TensorFlow Serving, and checks the export before it is published."""
+
+import logging
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+import tensorflow as tf
+from google.protobuf import text_format
+from tensorflow_serving.apis.prediction_log_pb2 import PredictionLog
+from tensorflow_serving.config.model_server_config_pb2 import ModelServerConfig
+
+from msvdtr_tf.datasets.sources import PathLike
+from msvdtr_tf.errors import UserError, suggest
+from msvdtr_tf.inference.trained import TrainedModel
+from msvdtr_tf.serving.checks import Probe, ServedModel, find_obstacles, make_probes
+from msvdtr_tf.serving.ctranslate2 import export_ctranslate2
+from msvdtr_tf.serving.limits import RequestLimits
+from msvdtr_tf.serving.signatures import FRAMES, N_BEST, save_model
+from msvdtr_tf.storage.atomic import atomic_folder, write_text
+from msvdtr_tf.storage.locks import file_lock
+from msvdtr_tf.video import Backbone, feature_origin, load_backbone
+
+logger = logging.getLogger(__name__)
+
+_FORMATS = ("savedmodel", "ctranslate2")
+_USUAL_LIMITS = RequestLimits()
+_SCORE_TOLERANCE = 1e-3  # a session may fuse ops otherwise, and so round otherwise
+# Neither is a number, so a server that watches the folder passes them over.
+_DRAFT, _LOCK = ".unfinished", ".export-lock"
+WARMUP_FILE = Path("assets.extra", "tf_serving_warmup_requests")
+CONFIG_FILE = "models.config"
+
+
+def export(
+    trained: TrainedModel,
+    out: PathLike | None = None,
+    *,
+    with_backbone: bool = False,
+    limits: RequestLimits = _USUAL_LIMITS,
+    format: str = "savedmodel",
+    quantization: str | None = None,
+) -> Path:
+    """Write the model's next version as a SavedModel, and return that version's folder.
+
+    Args:
+        trained: What `fit` or `load` returned. Its search settings become the export's.
+        out: The folder of the numbered versions. By default, `saved_models/<the run's name>`,
+            with an ending such as `-en` if the run writes several languages.
+        with_backbone: Add the signature `frames`, which takes JPEG or PNG files.
+        limits: The largest request that the export answers.
+        format: With `ctranslate2`, write a Transformer translator for that engine instead. `out`
+            is then the one new folder, by default `saved_models/<the run's name>-ctranslate2`.
+        quantization: `int8`, to store a CTranslate2 model's matrices in a quarter of the space.
+    """
+    if format not in _FORMATS:
+        raise UserError(f"There is no format called {format!r}. {suggest(format, _FORMATS)}")
+    trained = trained.for_export()
+    usual = Path("saved_models", _usual_name(trained))
+    if format == "ctranslate2":
+        if with_backbone or limits != _USUAL_LIMITS:
+            raise UserError(
+                "--with-backbone and the --max options are for a SavedModel. Leave them out."
+            )
+        folder = Path(f"{usual}-ctranslate2" if out is None else out)
+        return export_ctranslate2(trained, folder, quantization)
+    if quantization is not None:
+        raise UserError("--quantization needs --format ctranslate2.")
+    base = usual if out is None else Path(out)
+    if set("[\\") & set(base.as_posix()):
+        raise UserError(
+            f"TensorFlow cannot load a model from {base}: it reads [ and \\ in a path as a "
+            "pattern. Give another --out."
+        )
+    backbone = _load_backbone(trained, limits) if with_backbone else None
+    with new_version(base) as (draft, version):
+        logger.info("Exporting %s, and checking the export against it.", trained.run.path)
+        probes = make_probes(trained.generator, backbone, limits)
+        try:
+            save_model(draft, trained.generator, backbone, limits)
+            write_warmup(draft, probes)
+        except tf.errors.OpError as error:
+            raise UserError(f"Cannot write to {base}: {error.message}") from error
+        if obstacles := find_obstacles(draft):
+            raise UserError(
+                "Nothing was exported, because the stock server could not run this model. It holds "
+                f"{'; '.join(obstacles)}."
+            )
+        _compare(draft, trained, probes)
+        write_config(base)
+    return version
+
+
+def _usual_name(trained: TrainedModel) -> str:
+    """Each language has its own folder: a server would take another for a newer version."""
+    name, target = trained.run.path.resolve().name, trained.config.target
+    language = re.sub(r"\W", "-", target.languages[0])  # a run must not choose where we write
+    return f"{name}-{language}" if target.also else name
+
+
+def _load_backbone(trained: TrainedModel, limits: RequestLimits) -> Backbone:
+    if trained.needs is None:
+        raise UserError(
+            f"{trained.run.path} is a translator, which sees no clips. Leave out --with-backbone."
+        )
+    if (origin := trained.needs.origin) is None:
+        raise UserError(
+            f"{trained.run.path} was trained on features of unknown origin, so no backbone is "
+            "known to make the same kind. Leave out --with-backbone, and send features."
+        )
+    named = trained.config.video.weights
+    weights = Path(named).expanduser() if named else None
+    if difference := origin.difference(feature_origin(origin.backbone, origin.frames, weights)):
+        raise UserError(
+            f"The run was trained on features made with {difference}. "
+            "Name its weights file with --set video.weights=FILE."
+        )
+    backbone = load_backbone(origin.backbone, weights)
+    if backbone.size**2 > limits.pixels:
+        raise UserError(f"--max-pixels must be at least {backbone.size**2}, for {backbone.name}.")
+    logger.info(
+        "For the signature %s, send %d frames a video; %s sees them at %d x %d pixels.",
+        *(FRAMES, origin.frames, backbone.name, backbone.size, backbone.size),
+    )
+    return backbone
+
+
+def _compare(draft: Path, trained: TrainedModel, probes: Sequence[Probe]) -> None:
+    """Load the draft as the server would, and put each question to both it and the run."""
+    try:
+        with ServedModel(draft) as served:
+            answers = [served.predict(probe.signature, probe.inputs) for probe in probes]
+    except tf.errors.OpError as error:
+        raise UserError(
+            f"Nothing was exported, because it does not run: {error.message}"
+        ) from error
+    for probe, answer in zip(probes, answers, strict=True):
+        n_best = trained.config.search.beam if probe.signature == N_BEST else 1
+        expected = trained.decode(probe.source, features=probe.features, n_best=n_best)
+        for row, best in enumerate(expected):
+            count = answer["count"][row] if "count" in answer else 1
+            texts = [
+                text.decode() for text in np.array(answer["text"][row], object, ndmin=1)[:count]
+            ]
+            scores = np.atleast_1d(answer["score"][row])[:count].tolist()
+            wanted = [each.text for each in best], [each.score for each in best]
+            if texts != wanted[0] or not np.allclose(scores, wanted[1], atol=_SCORE_TOLERANCE):
+                raise UserError(
+                    f"Nothing was exported, because the signature {probe.signature} answers "
+                    f"{texts, scores} where the run answers {wanted}. Please report this."
+                )
+
+
+@contextmanager
+def new_version(base: Path) -> Iterator[tuple[Path, Path]]:
+    """Yield a hidden folder to fill, and the next version's path, which it gets on success.
+
+    Exports to one folder take turns, so a draft that is found there was left by a killed one.
+    """
+    try:
+        if (base / "saved_model.pb").exists():
+            raise UserError(
+                f"{base} is one version of a model. Give --out the folder that holds the versions."
+            )
+        with file_lock(base / _LOCK):
+            numbers = [int(path.name) for path in base.iterdir() if path.name.isdecimal()]
+            version = base / str(max(numbers, default=0) + 1)
+            with atomic_folder(version, base / _DRAFT) as draft:
+                yield draft, version
+    except OSError as error:
+        raise UserError(f"Cannot write to {base}: {error.strerror or error}.") from error
+
+
+def write_warmup(version: Path, probes: Iterable[Probe]) -> None:
+    path = version / WARMUP_FILE
+    path.parent.mkdir(exist_ok=True)
+    with tf.io.TFRecordWriter(str(path)) as writer:
+        for probe in probes:
+            log = PredictionLog()
+            request = log.predict_log.request
+            request.model_spec.signature_name = probe.signature
+            for name, value in probe.inputs.items():
+                request.inputs[name].CopyFrom(tf.make_tensor_proto(value))
+            writer.write(log.SerializeToString())
+
+
+def write_config(base: Path) -> None:
+    """Name the model after its folder, mounted as in Docker. A config that is there is kept."""
+    if (base / CONFIG_FILE).exists():
+        return
+    name, config = base.resolve().name, ModelServerConfig()
+    config.model_config_list.config.add(
+        name=name, base_path=f"/models/{name}", model_platform="tensorflow"
+    )
+    write_text(base / CONFIG_FILE, text_format.MessageToString(config))

@@ -1,0 +1,185 @@
+"""Completes and checks a run's settings when it starts, resumes or is fine-tuned."""
+
+import logging
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import tensorflow as tf
+
+from msvdtr_tf.config import Config, SearchSettings, TrainingSettings, validate
+from msvdtr_tf.datasets.sources import Sources, led_by, spelled_as
+from msvdtr_tf.errors import UserError
+from msvdtr_tf.models.registry import complete_model_settings
+from msvdtr_tf.presets import Settings, changed
+from msvdtr_tf.storage.features import FeatureOrigin
+from msvdtr_tf.training.batches import BUCKETS
+
+logger = logging.getLogger(__name__)
+
+SAMPLE_BACKBONE = "pixels"
+# These say when to stop or save, and change no step that was taken.
+CROSS_ENTROPY_LIMITS = {"training.epochs", "training.min_steps", "training.patience"}
+# These refuse an input or let it pass, and change no result.
+INPUT_LIMITS = {"video.max_pixels", "training.max_rows", "search.max_beam", "search.max_rows"}
+MAY_CHANGE_ON_RESUME = {
+    *INPUT_LIMITS,
+    *CROSS_ENTROPY_LIMITS,
+    "training.checkpoint_minutes",
+    "self_critical.epochs",
+    "self_critical.patience",
+}
+PATH_SETTINGS = (("source", "tokenizer"), ("target", "tokenizer"), ("video", "weights"))
+# Where XLA was measured to be no faster; the figures and the method are in docs/performance.md.
+SLOWER_WITH_XLA: dict[str, set[str]] = {
+    "CPU": {
+        "lstm-captioner",
+        "s2vt",
+        "transformer-captioner",
+        "transformer",
+        "gated-transformer",
+        "cgru",
+        "attentive-cgru",
+        "initialized-cgru",
+    }
+}
+
+
+def with_absolute_paths(own: Settings) -> Settings:
+    """A run may be resumed or decoded from another folder."""
+    for section, key in PATH_SETTINGS:
+        values = own.get(section)
+        if isinstance(values, dict) and isinstance(values.get(key), str | Path):
+            own = {**own, section: {**values, key: str(Path(values[key]).expanduser().resolve())}}
+    return own
+
+
+def without_paths(config: Config) -> dict[str, Any]:
+    """Return the settings by dotted key, but for those that may differ between machines."""
+    paths = {".".join(setting) for setting in PATH_SETTINGS}
+    settings = _flatten(config.model_dump(mode="json"))
+    return {key: value for key, value in settings if key not in paths}
+
+
+def require_a_start(config: Config, fine_tuning: bool) -> None:
+    if not config.training.epochs and not fine_tuning:
+        raise UserError(
+            "With training.epochs at 0, the self-critical stage has no trained model to start "
+            "from. Give --init-from, or --epochs 1 or more."
+        )
+
+
+def before_data(config: Config, own: Settings, sources: Sources) -> Config:
+    """Fill in what needs no data, so that a mistake in it shows before any long wait."""
+    config = complete_model_settings(config)
+    if config.training.xla is None:
+        config = changed(
+            config, {"training": {"xla": uses_xla_by_default(config.model.architecture)}}
+        )
+    if not sources.data and "backbone" not in own.get("video", {}):
+        config = changed(config, {"video": {"backbone": SAMPLE_BACKBONE}})
+    if config.reads_text and config.training.stop_on == "cider":
+        raise UserError("A translator cannot stop on cider. Choose bleu, chrf or loss.")
+    warn_of_tiny_batches(config.training, own.get("training", {}))
+    require_validation_beam(config)
+    return config
+
+
+def with_origin(config: Config, own: Settings, origin: FeatureOrigin | None) -> Config:
+    """Features that exist already supply their own backbone and frame count."""
+    actual = {"backbone": origin and origin.backbone, "frames": origin and origin.frames}
+    for key, value in actual.items():
+        asked = own.get("video", {}).get(key)
+        if asked and not origin:
+            logger.warning("--%s has no effect here: no features are extracted.", key)
+        elif asked and asked != value:
+            raise UserError(f"The features have {key} {value}, not {asked}. Leave out --{key}.")
+    return changed(config, {"video": actual})
+
+
+def on_resume(stored: Config, own: Settings, in_last_stage: bool = False) -> Config:
+    """Return the run's own settings, refusing whatever would make it another run."""
+    config = spelled_as(stored, complete_model_settings(changed(stored, own)))
+    unused = () if stored.video.backbone else ("video.backbone", "video.frames")
+    differences = _differences(stored, config)
+    free = {*MAY_CHANGE_ON_RESUME, *unused}
+    if not stored.self_critical.epochs and not in_last_stage:  # the stage may still be added
+        free |= {key for key in differences if key.startswith("self_critical.")}
+    if fixed := [differences[key] for key in differences if key not in free]:
+        refuse_resume("; ".join(fixed))
+    if in_last_stage and (
+        late := [differences[k] for k in differences if k in CROSS_ENTROPY_LIMITS]
+    ):
+        refuse_resume(f"the cross-entropy stage is over, but {'; '.join(late)}")
+    video = stored.video.model_copy(update={"max_pixels": config.video.max_pixels})
+    return config.model_copy(update={"video": video})
+
+
+def on_fine_tuning(parent: Config, own: Settings, target: str | None = None) -> Config:
+    """Lay a user's settings over a trained run's, refusing those that its weights cannot follow.
+
+    A `target` among the run's further languages changes places with its main one.
+    """
+    parent = led_by(parent, target or changed(parent, own).target.language or "") or parent
+    config = complete_model_settings(changed(parent, own))
+    for key, difference in _differences(parent, config).items():
+        if key.startswith("model.") and not key.endswith("dropout"):
+            raise UserError(f"--init-from keeps the model's shape, but {difference}.")
+    return config
+
+
+def _differences(old: Config, new: Config) -> dict[str, str]:
+    before = dict(_flatten(old.model_dump()))
+    return {
+        key: f"{key} was {before.get(key)!r} and is now {value!r}"
+        for key, value in _flatten(new.model_dump())
+        if value != before.get(key)
+    }
+
+
+def refuse_resume(difference: str) -> None:
+    raise UserError(f"Cannot resume: {difference}. Undo that, or start a run in another --out.")
+
+
+def _flatten(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in values.items():
+        if isinstance(value, dict):
+            yield from _flatten(value, f"{prefix}{key}.")
+        else:
+            yield prefix + key, value
+
+
+def require_batch_size(training: TrainingSettings, sentences: int) -> None:
+    """Refuse a batch that would hold too many sentences at once, of a corpus with so many."""
+    rows = training.batch_size // (int(BUCKETS[0]) if training.batch_unit == "tokens" else 1)
+    if not training.xla:  # which would fill the batch up
+        rows = min(rows, sentences)
+    if (rows := rows // training.accumulation) > training.max_rows:
+        raise UserError(
+            f"training.batch_size makes up to {rows:,} sentences at once, and the limit is "
+            f"{training.max_rows:,}. Lower it, or raise training.accumulation or training.max_rows."
+        )
+
+
+def require_validation_beam(config: Config) -> None:
+    search = {**config.search.model_dump(), "method": "beam"}
+    try:
+        validate(SearchSettings, search | {"beam": config.training.validation_beam}, "search.")
+    except UserError as error:
+        raise UserError(
+            f"Validation takes training.validation_beam for its beam. {error}"
+        ) from error
+
+
+def warn_of_tiny_batches(training: TrainingSettings, own: Settings) -> None:
+    if training.batch_unit == "tokens" and "batch_unit" not in own and training.batch_size <= 256:
+        logger.warning(
+            "Here training.batch_size counts tokens, and %d make only a few sentences. If you "
+            "meant sentences, add --set training.batch_unit=sentences.",
+            training.batch_size,
+        )
+
+
+def uses_xla_by_default(architecture: str) -> bool:
+    device = "GPU" if tf.config.list_logical_devices("GPU") else "CPU"
+    return architecture not in SLOWER_WITH_XLA.get(device, ())

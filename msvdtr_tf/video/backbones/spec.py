@@ -1,0 +1,91 @@
+"""Describes a backbone without building it, and downloads its published weights."""
+
+import hashlib
+import json
+import shutil
+import tempfile
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from msvdtr_tf.errors import UserError
+
+_FILE = "model.safetensors"
+MEAN = np.array([0.485, 0.456, 0.406])
+DEVIATION = np.array([0.229, 0.224, 0.225])
+
+
+@dataclass(frozen=True)
+class PublishedWeights:
+    """A publisher's file: its address for messages, `algorithm:digest`, and how to fetch it."""
+
+    address: str
+    checksum: str
+    download: Callable[[], str]
+
+    def checksum_of(self, path: Path) -> str:
+        """Hash as the publisher does, so that a local copy counts as the same weights."""
+        algorithm = self.checksum.partition(":")[0]
+        try:
+            with path.open("rb") as file:
+                digest = hashlib.file_digest(
+                    file, lambda: hashlib.new(algorithm, usedforsecurity=False)
+                )
+        except OSError as error:
+            raise UserError(f"Cannot read the weights {path}: {error.strerror}.") from error
+        return f"{algorithm}:{digest.hexdigest()}"
+
+    def fetch(self) -> Path:
+        mend = f"Fetch {self.address} by other means, and name the file with --weights."
+        try:
+            path = Path(self.download())
+        except Exception as error:  # Keras raises the bare class
+            raise UserError(f"Cannot download the backbone's weights: {error}\n{mend}") from error
+        if self.checksum_of(path) != self.checksum:
+            raise UserError(f"{path} is not the published file: its checksum differs. {mend}")
+        return path
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """`build(frames, weights)` maps a Keras tensor [N, size, size, 3] of 0..255 to [N, width].
+
+    `preprocessing` is stored with features, and must change whenever `build` gives other values.
+    `frames` is how many are taken of a video unless the user says otherwise.
+    """
+
+    name: str
+    size: int
+    preprocessing: str
+    build: Callable[[Any, Any], Any]
+    weights: PublishedWeights | None = None
+    frames: int = 30
+
+
+def on_the_hub(repository: str, revision: str, sha256: str) -> PublishedWeights:
+    def download() -> str:
+        from huggingface_hub import hf_hub_download
+
+        return hf_hub_download(repository, _FILE, revision=revision)
+
+    address = f"https://huggingface.co/{repository}/resolve/{revision}/{_FILE}"
+    return PublishedWeights(address, f"sha256:{sha256}", download)
+
+
+def convert(weights: Path, config: dict[str, Any], size: int | None = None) -> Any:
+    """Build the network that a timm or Transformers `config` describes, with keras-hub."""
+    import keras_hub
+
+    with tempfile.TemporaryDirectory() as preset:  # keras-hub converts only a whole folder
+        Path(preset, "config.json").write_text(json.dumps(config))
+        shutil.copyfile(weights, Path(preset, _FILE))
+        return keras_hub.models.Backbone.from_preset(preset, image_shape=(size, size, 3))
+
+
+def standardize(frames: Any) -> Any:
+    from keras import layers
+
+    return layers.Rescaling((1 / 255 / DEVIATION).tolist(), (-MEAN / DEVIATION).tolist())(frames)

@@ -1,0 +1,300 @@
+"""Extracts the features of clips, into a feature store or through the cache."""
+
+import hashlib
+import json
+import logging
+import sys
+import time
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from time import monotonic
+
+import numpy as np
+from tqdm import tqdm
+
+from msvdtr_tf.config import VideoSettings
+from msvdtr_tf.corpus.model import Clip
+from msvdtr_tf.errors import UserError, name_some
+from msvdtr_tf.progress import progress_bar
+from msvdtr_tf.storage.atomic import cache_folder
+from msvdtr_tf.storage.features import FeatureOrigin, Features, FeatureStore
+from msvdtr_tf.video import Backbone, feature_origin, load_backbone
+from msvdtr_tf.video.media import FrameLimit
+
+logger = logging.getLogger(__name__)
+
+DEFAULT_BACKBONE = "siglip"
+_DEFAULTS = VideoSettings()
+_ABANDONED_AFTER_SECONDS = 3600
+FIRST_NOTE_SECONDS = 5
+LONGEST_SILENCE_SECONDS = 600
+
+
+@dataclass(frozen=True)
+class Extraction:
+    """The features of the clips that could be read, and the cause for each of the others."""
+
+    features: Features
+    failures: Mapping[Clip, str]
+
+    def raise_failures(self) -> None:
+        """Raise a UserError that names every bad clip, if there is one."""
+        if not self.failures:
+            return
+        good = len(self.features.ids)
+        lines = [f"Cannot read {len(self.failures)} of {good + len(self.failures)} clips:"]
+        lines += [f"  {_describe(clip)}: {cause}" for clip, cause in self.failures.items()]
+        kept = " The features of the others are kept." if good else ""
+        raise UserError("\n".join([*lines, f"Replace or remove what is listed.{kept}"]))
+
+
+def extract(
+    clips: Iterable[Clip],
+    out: Path,
+    settings: VideoSettings = _DEFAULTS,
+    shard: tuple[int, int] | None = None,
+    *,
+    max_pixels: int | None = None,
+) -> Features:
+    """Fill the feature store `out`, skipping what is done, and return these clips' features.
+
+    What `settings` leaves open comes from the existing store. `shard=(i, n)`, with i from 1 to n,
+    takes every nth clip in the order of ids. Bad clips, and those with a frame of more than
+    `max_pixels` (by default, `settings.max_pixels`), are named in a UserError at the end. A
+    UserError also refuses, before any work, an id under which the store has another file.
+    """
+    out, limit = Path(out), FrameLimit(settings.max_pixels if max_pixels is None else max_pixels)
+    chosen = _shard(_distinct(clips), *(shard or (1, 1)))
+    existing = FeatureStore(out).origin if FeatureStore.exists(out) else None
+    origin = _origin(settings, existing)
+    # Before the store is made, so that a failed download does not tie it to these settings.
+    backbone = None if existing else load_backbone(origin.backbone, _weights(settings))
+    store = FeatureStore.open_or_create(out, origin)
+    identities, failures = identify(chosen)
+    store.refuse_taken_ids({c.id: (c.path, each.source) for c, each in identities.items()})
+    if changed := [
+        c.id for c, each in identities.items() if store.discard_outdated(c.id, each.source)
+    ]:
+        logger.warning(
+            "Replacing the features of %s in %s, which were made from different content.",
+            name_some(changed),
+            out,
+        )
+    failures |= _fill(store, identities, settings, limit, backbone, record_files=True)
+    done = {clip.id: clip.id for clip in chosen if clip not in failures}
+    extraction = Extraction(store.features().renamed(done), failures)
+    extraction.raise_failures()
+    return extraction.features
+
+
+def cached_features(
+    clips: Iterable[Clip], settings: VideoSettings, expected: FeatureOrigin | None = None
+) -> Features:
+    """Return features by `Clip.id`, extracting those that the cache lacks. Refuses bad clips."""
+    extraction = cached_extraction(clips, settings, expected)
+    extraction.raise_failures()
+    return extraction.features
+
+
+def cached_extraction(
+    clips: Iterable[Clip], settings: VideoSettings, expected: FeatureOrigin | None = None
+) -> Extraction:
+    """Do the work of `cached_features`, returning the bad clips beside the good ones.
+
+    `expected` is the origin of a run's features. It supplies what `settings` leaves open, and
+    features that would differ from it are refused.
+    """
+    origin = _origin(settings, expected)
+    if expected and (difference := expected.difference(origin)):
+        raise UserError(
+            f"The run was trained on features made with {difference}. "
+            "Use the run's video settings and weights file, or give features made with them."
+        )
+    store = FeatureStore.open_or_create(_cache_for(origin), origin)
+    identities, failures = identify(_distinct(clips))
+    sources = {clip: identity.source for clip, identity in identities.items()}
+    # The cache names a clip by its content, so equal ids never collide and copies are done once.
+    by_content = {source: clip for clip, source in sources.items()}
+    renamed = {replace(clip, id=source): identities[clip] for source, clip in by_content.items()}
+    failed = _fill(store, renamed, settings, FrameLimit(settings.max_pixels))
+    causes = {clip.id: cause for clip, cause in failed.items()}
+    failures |= {clip: causes[source] for clip, source in sources.items() if source in causes}
+    done = {clip.id: source for clip, source in sources.items() if source not in causes}
+    return Extraction(store.features().renamed(done), failures)
+
+
+def _origin(settings: VideoSettings, earlier: FeatureOrigin | None) -> FeatureOrigin:
+    backbone = settings.backbone or (earlier.backbone if earlier else DEFAULT_BACKBONE)
+    frames = settings.frames or (earlier.frames if earlier else None)
+    return feature_origin(backbone, frames, _weights(settings))
+
+
+def _weights(settings: VideoSettings) -> Path | None:
+    return Path(settings.weights).expanduser() if settings.weights else None
+
+
+def _cache_for(origin: FeatureOrigin) -> Path:
+    digest = hashlib.sha256(json.dumps(origin.to_dict(), sort_keys=True).encode()).hexdigest()
+    return cache_folder() / "features" / f"{origin.backbone}-{origin.frames}-{digest[:12]}"
+
+
+def _distinct(clips: Iterable[Clip]) -> list[Clip]:
+    by_id: dict[str, Clip] = {}
+    for clip in clips:
+        if (other := by_id.setdefault(clip.id, clip)) != clip:
+            raise UserError(
+                f"Two clips have the id {clip.id}: {_describe(other)} and {_describe(clip)}. "
+                "Rename one."
+            )
+    return list(by_id.values())
+
+
+def _shard(clips: list[Clip], index: int, count: int) -> list[Clip]:
+    if not 1 <= index <= count:
+        raise UserError(f"There is no shard {index}/{count}: I/N needs an I from 1 to N.")
+    return sorted(clips, key=lambda clip: clip.id)[index - 1 :: count]
+
+
+@dataclass(frozen=True)
+class Identity:
+    """`source` is the file's hash and the clip's span; `stamp`, the file's state when hashed."""
+
+    source: str
+    stamp: tuple[int, ...]
+
+    def still_holds(self, path: Path) -> bool:
+        """Hours may pass between hashing a file and decoding it."""
+        try:
+            return _stamp(path) == self.stamp
+        except OSError:
+            return False
+
+
+def _fill(
+    store: FeatureStore,
+    identities: Mapping[Clip, Identity],
+    settings: VideoSettings,
+    limit: FrameLimit,
+    backbone: Backbone | None = None,
+    record_files: bool = False,
+) -> dict[Clip, str]:
+    """Extract what the store lacks, and return the cause for each clip that failed."""
+    _remove_abandoned_writes(store.folder)
+    pending = [clip for clip in identities if not store.holds(clip.id, identities[clip].source)]
+    if not pending:
+        return {}
+    origin = store.origin
+    logger.info(
+        "Extracting %s features, %d frames a video: %d to do, %d done before.",
+        origin.backbone,
+        origin.frames,
+        len(pending),
+        len(identities) - len(pending),
+    )
+    backbone = backbone or load_backbone(origin.backbone, _weights(settings))
+
+    from msvdtr_tf.video.pipeline import compute_features  # imports TensorFlow
+
+    failures = {}
+    results = compute_features(pending, backbone, origin.frames, limit)
+    for clip, result in progress_bar(results, "Extracting", "clip", total=len(pending)):
+        if isinstance(result, str):
+            failures[clip] = result
+        elif not np.isfinite(result).all():
+            failures[clip] = "the backbone gave NaN or infinity; check its weights"
+        elif not identities[clip].still_holds(clip.path):
+            failures[clip] = "it changed during the extraction; run the command again"
+        else:
+            file = clip.path if record_files else None
+            _write(store, clip.id, result, identities[clip].source, file)
+    return failures
+
+
+def _write(
+    store: FeatureStore, clip_id: str, features: np.ndarray, source: str, file: Path | None
+) -> None:
+    try:
+        store.write(clip_id, features, source, file)
+    except UserError as error:
+        if not isinstance(error.__cause__, OSError):
+            raise
+        raise UserError(
+            f"{error} The clips that are done are kept: once {store.folder} has room and can be "
+            "written to, run the command again to continue."
+        ) from error
+
+
+def _remove_abandoned_writes(folder: Path) -> None:
+    """Delete what killed processes left. A recent file may be another shard's write."""
+    for partial in folder.glob(".partial-*"):
+        with suppress(OSError):
+            if time.time() - partial.stat().st_mtime > _ABANDONED_AFTER_SECONDS:
+                partial.unlink()
+
+
+def _describe(clip: Clip) -> str:
+    if clip.start is None and clip.end is None:
+        return str(clip.path)
+    end = "its end" if clip.end is None else f"{clip.end:g} s"
+    return f"{clip.path} from {clip.start or 0:g} s to {end}"
+
+
+def identify(clips: Sequence[Clip]) -> tuple[dict[Clip, Identity], dict[Clip, str]]:
+    """Return each clip's identity, and why any file is unreadable."""
+    files: dict[Path, Identity] = {}
+    identities, failures = {}, {}
+    for clip in progress_bar(clips, "Checking clips", "clip"):
+        try:
+            if clip.path not in files:
+                files[clip.path] = _identify_file(clip.path)
+        except OSError as error:
+            failures[clip] = error.strerror or str(error)
+            continue
+        span = "" if clip.start is None and clip.end is None else f"_{clip.start}_{clip.end}"
+        identities[clip] = Identity(files[clip.path].source + span, files[clip.path].stamp)
+    return identities, failures
+
+
+def _identify_file(path: Path) -> Identity:
+    stamp = _stamp(path)
+    with path.open("rb") as file:
+        return Identity(hashlib.file_digest(file, "sha256").hexdigest()[:32], stamp)
+
+
+def _stamp(path: Path) -> tuple[int, ...]:
+    status = path.stat()
+    return status.st_size, status.st_mtime_ns
+
+
+class Forecast:
+    """Measures from the end of the first batch, which also pays for building the graph."""
+
+    def __init__(self) -> None:
+        self._start: float | None = None
+        self._clips = 0
+        self._due: float = FIRST_NOTE_SECONDS
+
+    def finished_batch(self, clips: int, clips_left: int) -> None:
+        if self._start is None:
+            self._start = monotonic()
+            return
+        self._clips += clips
+        elapsed = monotonic() - self._start
+        if elapsed < self._due or not clips_left:
+            return
+        self._due = elapsed + min(5 * elapsed, LONGEST_SILENCE_SECONDS)
+        each = elapsed / self._clips
+        with tqdm.external_write_mode(sys.stderr):  # lifts a bar off the line
+            logger.info(
+                "About %s to go: %d left, at %.3g s a clip.",
+                *(_in_words(each * clips_left), clips_left, each),
+            )
+
+
+def _in_words(seconds: float) -> str:
+    if seconds < 90:
+        return f"{max(round(seconds), 1)} s"
+    hours, minutes = divmod(round(seconds / 60), 60)
+    return f"{hours} h {minutes} min" if hours else f"{minutes} min"

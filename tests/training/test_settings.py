@@ -1,0 +1,53 @@
+import pytest
+import tensorflow as tf
+
+from msvdtr_tf.config import TrainingSettings
+from msvdtr_tf.datasets.sources import Sources
+from msvdtr_tf.errors import UserError
+from msvdtr_tf.models.registry import ARCHITECTURES
+from msvdtr_tf.presets import resolve_config
+from msvdtr_tf.training.settings import (
+    SLOWER_WITH_XLA,
+    before_data,
+    require_batch_size,
+    uses_xla_by_default,
+)
+
+
+@pytest.mark.parametrize(
+    ("training", "warned"),
+    [
+        ({"batch_size": 64}, True),
+        ({"batch_size": 64, "batch_unit": "tokens"}, False),
+        ({"batch_size": 64, "batch_unit": "sentences"}, False),
+        ({}, False),
+    ],
+)
+def test_a_batch_size_that_looks_like_sentences_is_questioned(caplog, training, warned):
+    own = {"task": "translate", "training": training}
+    before_data(resolve_config(None, own), own, Sources())
+    assert ("counts tokens" in caplog.text) == warned
+
+
+@pytest.mark.parametrize(
+    ("training", "sentences", "mend"),
+    [
+        ({"batch_size": 50_001, "xla": True}, 10, {"max_rows": 50_001}),
+        ({"batch_size": 50_001, "xla": True}, 10, {"xla": False}),  # then it is not filled up
+        ({"batch_size": 10**9, "xla": False}, 100_000, {"accumulation": 2}),
+        ({"batch_size": 400_000, "xla": True}, 10, {"batch_unit": "tokens"}),
+    ],
+)
+def test_a_batch_past_the_limit_is_refused_until_it_fits(training, sentences, mend):
+    with pytest.raises(UserError, match=r"the limit is 50,000.*training\.max_rows"):
+        require_batch_size(TrainingSettings(**training), sentences)
+    require_batch_size(TrainingSettings(**training | mend), sentences)
+
+
+def test_xla_is_the_default_but_where_it_was_measured_to_be_slower(monkeypatch):
+    assert SLOWER_WITH_XLA["CPU"] <= set(ARCHITECTURES)
+    monkeypatch.setattr(tf.config, "list_logical_devices", lambda kind: [])
+    assert not uses_xla_by_default("cgru")
+    assert uses_xla_by_default("one-that-nobody-measured")
+    monkeypatch.setattr(tf.config, "list_logical_devices", lambda kind: [kind])
+    assert uses_xla_by_default("cgru")
