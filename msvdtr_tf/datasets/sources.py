@@ -213,7 +213,7 @@ def _find_features(
     return cached_features(clips.values(), video, expected)
 
 
-def led_by(config: Config, language: str) -> Config | None:
+def with_primary_language(config: Config, language: str) -> Config | None:
     """Make one of a run's target languages its main one. Return None for any other language."""
     known = config.target.languages
     for main in known:

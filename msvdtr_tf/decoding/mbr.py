@@ -26,7 +26,7 @@ NGRAM_TABLE = "ngrams.json"
 _EQUAL_WEIGHTS = DocumentFrequencies(2, {})
 
 
-def rank_by_consensus(sentences: Sequence[str], utility: Utility) -> list[int]:
+def mbr_rerank(sentences: Sequence[str], utility: Utility) -> list[int]:
     """Return the place of each distinct sentence, by its mean score against the others.
 
     A sentence that comes twice votes twice, and for its twin too. A tie goes to the earlier one.

@@ -9,7 +9,7 @@ import numpy as np
 import tensorflow as tf
 
 from msvdtr_tf.decoding.generator import TextGenerator, end_and_pad
-from msvdtr_tf.decoding.mbr import Utility, rank_by_consensus
+from msvdtr_tf.decoding.mbr import Utility, mbr_rerank
 from msvdtr_tf.errors import name_some
 from msvdtr_tf.models.encoder_decoder import Tensors
 from msvdtr_tf.progress import progress_bar
@@ -154,9 +154,7 @@ def _by_consensus(found: Tensors, utility: Utility) -> Tensors:
     texts, scores = found["text"].numpy(), found["score"].numpy()
     order, filled = np.zeros(scores.shape, np.int32), np.zeros(scores.shape, bool)
     for row, finite in enumerate(map(np.flatnonzero, np.isfinite(scores))):
-        ranked = rank_by_consensus(
-            [t.decode(errors="replace") for t in texts[row, finite]], utility
-        )
+        ranked = mbr_rerank([t.decode(errors="replace") for t in texts[row, finite]], utility)
         order[row, : len(ranked)], filled[row, : len(ranked)] = finite[ranked], True
     found = {name: tf.gather(tensor, order, batch_dims=1) for name, tensor in found.items()}
     return {**found, "score": tf.where(filled, found["score"], -np.inf)}

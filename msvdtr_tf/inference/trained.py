@@ -11,7 +11,7 @@ import numpy as np
 from msvdtr_tf.config import Config, SearchSettings
 from msvdtr_tf.corpus import Clip
 from msvdtr_tf.datasets.examples import ClipArrays
-from msvdtr_tf.datasets.sources import FeatureNeeds, PathLike, led_by
+from msvdtr_tf.datasets.sources import FeatureNeeds, PathLike, with_primary_language
 from msvdtr_tf.decoding import Hypothesis, Predictor, TextGenerator
 from msvdtr_tf.decoding.ensemble import EnsembleGenerator
 from msvdtr_tf.decoding.mbr import load_utility
@@ -111,7 +111,7 @@ class TrainedModel:
 
     def in_language(self, language: str) -> "TrainedModel":
         """Return a model on the same weights that writes `language`, if the run learned it."""
-        config = led_by(self.config, language)
+        config = with_primary_language(self.config, language)
         if config is None:
             raise UserError(
                 f"{self.run.path} did not learn to write {language}, only "

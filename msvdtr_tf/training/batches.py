@@ -27,7 +27,7 @@ def bucket_of(lengths: np.ndarray) -> np.ndarray:
     return BUCKETS[np.searchsorted(BUCKETS, lengths)]
 
 
-class BatchPlan:
+class BucketSampler:
     """Cuts examples into batches `[groups, K]`. A group's K examples share one input.
 
     `inputs` gives each example a key, equal where the input is. With `fill`, the last batch is as
@@ -108,7 +108,7 @@ class Batches:
         clips = examples.arrays(examples.distinct_clips) if self._few_shapes else None
         self._frames = max(map(len, clips)) if clips else 0
         inputs = range(len(examples)) if config.reads_text else examples.clips or ()
-        self.plan = BatchPlan(
+        self.sampler = BucketSampler(
             lengths, inputs, config.training, fill=self._few_shapes, source_lengths=sources
         )
         self._shares = replicas * config.training.accumulation
@@ -117,11 +117,11 @@ class Batches:
         """Return the batches of some epochs, one after the other, but for the first `skip`."""
 
         def planned() -> Iterator[np.ndarray]:
-            for batch in islice(chain.from_iterable(map(self.plan.batches, epochs)), skip, None):
+            for batch in islice(chain.from_iterable(map(self.sampler.batches, epochs)), skip, None):
                 missing = -len(batch) % self._shares
                 yield np.pad(batch, [(0, missing), (0, 0)], constant_values=FILLER)
 
-        groups = tf.TensorSpec([None, self.plan.group_size], tf.int32)
+        groups = tf.TensorSpec([None, self.sampler.group_size], tf.int32)
         dataset = tf.data.Dataset.from_generator(planned, output_signature=groups)
         return dataset.map(self._load).prefetch(2)
 

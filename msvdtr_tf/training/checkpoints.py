@@ -23,7 +23,7 @@ logger = logging.getLogger(__name__)
 _DAMAGE = (OSError, EOFError, ValueError, KeyError, TypeError, zipfile.BadZipFile)
 
 
-class Journal:
+class CheckpointManager:
     """Every worker calls each method, and hears of the chief's failure to read or write."""
 
     def __init__(self, run: RunFolder, variables: Sequence[tf.Variable], workers: Workers) -> None:

@@ -19,10 +19,10 @@ from msvdtr_tf.datasets.examples import Examples
 from msvdtr_tf.datasets.sources import (
     PathLike,
     Sources,
-    led_by,
     load_examples,
     read_for,
     with_languages,
+    with_primary_language,
 )
 from msvdtr_tf.decoding import TextGenerator
 from msvdtr_tf.decoding.mbr import write_ngram_table
@@ -48,7 +48,7 @@ from msvdtr_tf.training.settings import (
     without_paths,
 )
 from msvdtr_tf.training.state import SELF_CRITICAL
-from msvdtr_tf.training.warm_start import copy_weights
+from msvdtr_tf.training.warm_start import warm_start
 
 logger = logging.getLogger(__name__)
 
@@ -205,7 +205,7 @@ def _starting_generator(job: Job, run: RunFolder, parent: TrainedModel | None) -
     generator = TextGenerator(model, config, target, source)
     train = job.train.pooled(config.target)
     if parent:
-        copy_weights(parent.generator, generator)
+        warm_start(parent.generator, generator)
     else:
         model.adapt(train.arrays(train.distinct_clips) or ())
     logger.info(
@@ -250,7 +250,11 @@ def new_job(preset: str | None, own: Settings, sources: Sources, init_from: Path
     for split in ("val", "test") if parent else ():
         run_splits.warn_of_trained_rows(keys, split, record.inherited, "the parent run")
     require_batch_size(config.training, len(corpus.splits.get("train", ())))
-    if parent and parent.config.target.also and led_by(parent.config, config.target.languages[0]):
+    if (
+        parent
+        and parent.config.target.also
+        and with_primary_language(parent.config, config.target.languages[0])
+    ):
         parent = parent.in_language(config.target.languages[0])  # so that its vocabulary is kept
     needs = parent.needs if parent else None
     train, val = load_examples(corpus, ("train", "val"), sources, config, needs)

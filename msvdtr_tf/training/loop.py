@@ -21,7 +21,7 @@ from msvdtr_tf.models.encoder_decoder import EncoderDecoder, Tensors
 from msvdtr_tf.progress import progress_bar
 from msvdtr_tf.storage.run import RunFolder
 from msvdtr_tf.training.batches import Batches
-from msvdtr_tf.training.checkpoints import Journal
+from msvdtr_tf.training.checkpoints import CheckpointManager
 from msvdtr_tf.training.distributed import Workers
 from msvdtr_tf.training.optimizer import learning_rate
 from msvdtr_tf.training.self_critical import SelfCriticalStage, warn_of_unfinished_captions
@@ -29,12 +29,12 @@ from msvdtr_tf.training.state import (
     CROSS_ENTROPY,
     SELF_CRITICAL,
     STAGES,
-    Outcome,
     Record,
+    StepMetrics,
     TrainingState,
 )
 from msvdtr_tf.training.steps import Steps, in_precision
-from msvdtr_tf.training.validation import Judge
+from msvdtr_tf.training.validation import Validator
 
 logger = logging.getLogger(__name__)
 
@@ -52,7 +52,7 @@ class Stage(Protocol):
     def batches(self, epochs: range, skip: int) -> Iterator[Any]:
         """Yield the batches of some epochs, but for the first `skip`."""
 
-    def train(self, batch: Any, rate: float, step: int) -> Outcome: ...
+    def train(self, batch: Any, rate: float, step: int) -> StepMetrics: ...
 
 
 class Trainer:
@@ -70,48 +70,52 @@ class Trainer:
         self._generator = replace(generator, model=self._trained)
         self._workers = Workers(tf.distribute.get_strategy())
         self._steps = Steps(self._trained, self._config.training)
-        self._judge = Judge(generator, self._steps, train, val)
+        self._validator = Validator(generator, self._steps, train, val)
         # A model's variables include the state of its dropout.
         variables = [variable.value for variable in self._trained.variables]
-        self._journal = Journal(run, variables + self._steps.descent.variables, self._workers)
+        self._manager = CheckpointManager(
+            run, variables + self._steps.gradient_step.variables, self._workers
+        )
 
     def train(self) -> TrainingState:
-        config, state = self._config, self._journal.restore()
+        config, state = self._config, self._manager.restore()
         if state.step:
             logger.info(
                 "Resuming after %d epochs and %d steps, in the %s stage.",
                 *(state.epochs_done, state.step, state.stage),
             )
-            self._journal.save_history(state)
-        with deferred_interruption() as interrupted, closing(self._journal):
+            self._manager.save_history(state)
+        with deferred_interruption() as interrupted, closing(self._manager):
             if config.training.epochs and state.stage == CROSS_ENTROPY:
                 first = CrossEntropyStage(self._generator, self._examples, self._steps)
                 self._run_stage(first, state, interrupted)
             if config.self_critical.epochs:
-                second = SelfCriticalStage(self._generator, self._examples, self._steps.descent)
+                second = SelfCriticalStage(
+                    self._generator, self._examples, self._steps.gradient_step
+                )
                 if state.stage == CROSS_ENTROPY:
                     self._begin_self_critical(second, state)
                 self._run_stage(second, state, interrupted)
         if self._workers.count > 1:
-            self._journal.load_best(self._kept)  # only the chief can open the run for it
+            self._manager.load_best(self._kept)  # only the chief can open the run for it
         return state
 
     def _begin_self_critical(self, stage: Stage, state: TrainingState) -> None:
         if origin := state.best:
-            self._journal.load_best(self._kept)
+            self._manager.load_best(self._kept)
             _copy_weights(self._kept, self._trained)
         else:  # the model of another run, which this stage has to beat as well
             origin = {"epoch": 0, "step": 0, "stage": SELF_CRITICAL, **self._validate(stage, state)}
-            self._journal.save_best(self._kept)
-        self._steps.descent.restart()
+            self._manager.save_best(self._kept)
+        self._steps.gradient_step.restart()
         state.begin_stage(SELF_CRITICAL, origin)
         logger.info(
             "The self-critical stage starts from epoch %d, with cider %.2f.",
             *(origin["epoch"], origin["cider"]),
         )
-        self._journal.save_history(state)
+        self._manager.save_history(state)
         # Or a run that dies in this stage could begin it again, from a best model of its own.
-        self._journal.save_checkpoint(state)
+        self._manager.save_checkpoint(state)
 
     def _run_stage(self, stage: Stage, state: TrainingState, interrupted: threading.Event) -> None:
         settings = stage.settings
@@ -142,24 +146,24 @@ class Trainer:
                 done = (state.stage_epochs + state.batch / count) / settings.epochs
                 step = state.step - state.earlier_steps + 1
                 rate = learning_rate(settings, step, done, state.plateaus)
-                outcome = stage.train(batch, rate, step)
+                metrics = stage.train(batch, rate, step)
                 now = time.monotonic()
-                state.end_step(outcome, now - last)
+                state.end_step(metrics, now - last)
                 last = now
-                self._require_finite(outcome.loss, stage, state)
+                self._require_finite(metrics.loss, stage, state)
                 if state.step % STEPS_BETWEEN_POINTS == 0:
-                    values = {**outcome.means(), "learning_rate": rate}
-                    self._journal.plot("step", values, state.step)
+                    values = {**metrics.means(), "learning_rate": rate}
+                    self._manager.plot("step", values, state.step)
                 bar.set_postfix_str(_describe(state.epoch_so_far.means()), refresh=False)
                 bar.update()
                 stop, due = self._workers.any(
                     interrupted.is_set(), now - saved >= 60 * settings.checkpoint_minutes
                 )
                 if stop or due:
-                    self._journal.save_checkpoint(state)
+                    self._manager.save_checkpoint(state)
                     saved = now
                 if stop:
-                    logger.warning("Saved. To go on: fit --out %s --resume", self._journal.run.path)
+                    logger.warning("Saved. To go on: fit --out %s --resume", self._manager.run.path)
                     raise KeyboardInterrupt
 
     def _end_epoch(self, stage: Stage, state: TrainingState, title: str) -> None:
@@ -169,12 +173,12 @@ class Trainer:
             figures = {**state.epoch_so_far.means(), **self._validate(stage, state)}
             record = {**place, **figures, "tokens_per_second": speed}
             if improved := state.end_epoch(record, stage.settings):
-                self._journal.save_best(self._kept)
-        self._journal.save_history(state)
+                self._manager.save_best(self._kept)
+        self._manager.save_history(state)
         number = STAGES.index(state.stage) + 1
-        self._journal.plot("epoch", {**figures, "stage": number}, state.epochs_done)
+        self._manager.plot("epoch", {**figures, "stage": number}, state.epochs_done)
         # The checkpoint comes last: a run that dies before it does the epoch's end again.
-        self._journal.save_checkpoint(state)
+        self._manager.save_checkpoint(state)
         logger.info(
             "%s  %s  %.0f tokens/s%s", title, _describe(figures), speed, "  (best)" * improved
         )
@@ -183,10 +187,10 @@ class Trainer:
 
     def _validate(self, stage: Stage, state: TrainingState) -> Record:
         """All workers get the same figures, and so take the same decisions."""
-        loss = self._judge.loss()
+        loss = self._validator.loss()
         self._require_finite(loss, stage, state)
         _copy_weights(self._trained, self._kept)
-        return self._workers.on_chief(lambda: {"val_loss": loss, **self._judge.scores()})
+        return self._workers.on_chief(lambda: {"val_loss": loss, **self._validator.scores()})
 
     def _require_finite(self, loss: float, stage: Stage, state: TrainingState) -> None:
         if not math.isfinite(loss):
@@ -222,13 +226,13 @@ class CrossEntropyStage:
         self.settings = settings.model_copy(update={"epochs": epochs})
 
     def count_batches(self, epoch: int) -> int:
-        return len(self._batches.plan.batches(epoch))
+        return len(self._batches.sampler.batches(epoch))
 
     def batches(self, epochs: range, skip: int) -> Iterator[Tensors]:
         yield from self._batches.dataset(epochs, skip)
 
-    def train(self, batch: Tensors, rate: float, step: int) -> Outcome:
-        return Outcome(*self._steps.train(batch, rate, step))
+    def train(self, batch: Tensors, rate: float, step: int) -> StepMetrics:
+        return StepMetrics(*self._steps.train(batch, rate, step))
 
 
 @contextmanager

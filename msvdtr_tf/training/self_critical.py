@@ -20,8 +20,8 @@ from msvdtr_tf.decoding.sampling import sample
 from msvdtr_tf.models.encoder_decoder import Tensors
 from msvdtr_tf.scoring.fast_cider import FastCider
 from msvdtr_tf.token_ids import PAD
-from msvdtr_tf.training.state import Outcome, Record
-from msvdtr_tf.training.steps import Descent, batch_specs
+from msvdtr_tf.training.state import Record, StepMetrics
+from msvdtr_tf.training.steps import GradientStep, batch_specs
 
 logger = logging.getLogger(__name__)
 
@@ -34,7 +34,9 @@ class SelfCriticalStage:
 
     section = "self_critical"
 
-    def __init__(self, generator: TextGenerator, examples: Examples, descent: Descent) -> None:
+    def __init__(
+        self, generator: TextGenerator, examples: Examples, gradient_step: GradientStep
+    ) -> None:
         config, model = generator.config, generator.model
         self._generator, self._examples, self._own = generator, examples, config.self_critical
         self.settings = _as_training_settings(config)
@@ -48,7 +50,7 @@ class SelfCriticalStage:
         signature = [specs["frames"], tf.TensorSpec([2], tf.int64)]
         self._sample = tf.function(self._draw, input_signature=signature, autograph=False)
         # Samples have every length, and XLA would compile each.
-        self._learn = descent.compile(self._loss, specs, xla=False)
+        self._learn = gradient_step.compile(self._loss, specs, xla=False)
 
     def count_batches(self, epoch: int) -> int:
         return math.ceil(len(self._clips) / self._own.clips)
@@ -56,7 +58,7 @@ class SelfCriticalStage:
     def batches(self, epochs: range, skip: int) -> Iterator[list[str]]:
         return islice(chain.from_iterable(map(self._epoch, epochs)), skip, None)
 
-    def train(self, batch: list[str], rate: float, step: int) -> Outcome:
+    def train(self, batch: list[str], rate: float, step: int) -> StepMetrics:
         count = self._own.samples
         frames = stack_frames(list(self._examples.arrays(batch) or ()))
         seed = tf.constant([self.settings.seed, step], tf.int64)
@@ -76,7 +78,7 @@ class SelfCriticalStage:
             "advantages": np.pad(weights, (0, fillers * count)).astype(np.float32),
         }
         loss, tokens = self._learn(tensors, tf.constant(rate, tf.float32), tf.constant(float(step)))
-        return Outcome(float(loss), int(tokens), float(rewards.sum()), len(rewards))
+        return StepMetrics(float(loss), int(tokens), float(rewards.sum()), len(rewards))
 
     def _epoch(self, epoch: int) -> list[list[str]]:
         order = np.random.default_rng([self.settings.seed, epoch]).permutation(len(self._clips))

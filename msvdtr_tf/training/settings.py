@@ -8,7 +8,7 @@ from typing import Any
 import tensorflow as tf
 
 from msvdtr_tf.config import Config, SearchSettings, TrainingSettings, validate
-from msvdtr_tf.datasets.sources import Sources, led_by, spelled_as
+from msvdtr_tf.datasets.sources import Sources, spelled_as, with_primary_language
 from msvdtr_tf.errors import UserError
 from msvdtr_tf.models.registry import complete_model_settings
 from msvdtr_tf.presets import Settings, changed
@@ -120,7 +120,10 @@ def on_fine_tuning(parent: Config, own: Settings, target: str | None = None) -> 
 
     A `target` among the run's further languages changes places with its main one.
     """
-    parent = led_by(parent, target or changed(parent, own).target.language or "") or parent
+    parent = (
+        with_primary_language(parent, target or changed(parent, own).target.language or "")
+        or parent
+    )
     config = complete_model_settings(changed(parent, own))
     for key, difference in _differences(parent, config).items():
         if key.startswith("model.") and not key.endswith("dropout"):

@@ -11,7 +11,7 @@ Record = dict[str, Any]
 CROSS_ENTROPY, SELF_CRITICAL = STAGES = ("cross-entropy", "self-critical")
 
 
-class Outcome(NamedTuple):
+class StepMetrics(NamedTuple):
     """The sums of one step: the loss over its tokens, and any reward over its samples."""
 
     loss: float
@@ -65,8 +65,8 @@ class TrainingState:
         )
 
     @property
-    def epoch_so_far(self) -> Outcome:
-        return Outcome(self.loss, self.tokens, self.reward, self.samples)
+    def epoch_so_far(self) -> StepMetrics:
+        return StepMetrics(self.loss, self.tokens, self.reward, self.samples)
 
     def begin_stage(self, stage: str, origin: Record) -> None:
         self.stage, self.origin = stage, origin
@@ -74,13 +74,13 @@ class TrainingState:
         self.stalled_epochs = self.plateaus = 0
         self._clear_epoch()
 
-    def end_step(self, outcome: Outcome, seconds: float) -> None:
+    def end_step(self, metrics: StepMetrics, seconds: float) -> None:
         self.step += 1
         self.batch += 1
-        self.loss += outcome.loss
-        self.tokens += outcome.tokens
-        self.reward += outcome.reward
-        self.samples += outcome.samples
+        self.loss += metrics.loss
+        self.tokens += metrics.tokens
+        self.reward += metrics.reward
+        self.samples += metrics.samples
         self.seconds += seconds
 
     def end_epoch(self, record: Record, settings: TrainingSettings) -> bool:

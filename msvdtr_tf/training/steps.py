@@ -26,10 +26,10 @@ class Steps:
         self._model, self._settings = model, settings
         self._states = model.without_output_layer()
         self._strategy = tf.distribute.get_strategy()
-        self.descent = Descent(model, settings)
-        self.optimizer = self.descent.optimizer
+        self.gradient_step = GradientStep(model, settings)
+        self.optimizer = self.gradient_step.optimizer
         specs = batch_specs(model)
-        self._train = self.descent.compile(self._training_loss, specs, bool(settings.xla))
+        self._train = self.gradient_step.compile(self._training_loss, specs, bool(settings.xla))
         self._validate = tf.function(
             self._validation_step, input_signature=[specs], autograph=False
         )
@@ -79,7 +79,7 @@ def count_tokens(batch: Tensors) -> tf.Tensor:
     return tf.reduce_sum(tf.cast(batch["labels"] != PAD, tf.float32))
 
 
-class Descent:
+class GradientStep:
     """Built in the scope of the strategy that the model was built in.
 
     `model.fit` would not do: Keras fails under MultiWorkerMirroredStrategy, and it averages the
@@ -98,7 +98,7 @@ class Descent:
 
     def restart(self) -> None:
         """Forget the steps so far, and start from the model's present weights."""
-        fresh = Descent(self._model, self._settings)
+        fresh = GradientStep(self._model, self._settings)
         for variable, start in zip(self.variables, fresh.variables, strict=True):
             variable.assign(start.numpy())
 

@@ -19,7 +19,7 @@ LEAST_OCCURRENCES = 20
 RAREST_ENDING = 0.001  # of a word's or a bigram's occurrences; leaves room for broken captions
 
 
-class Judge:
+class Validator:
     def __init__(
         self, generator: TextGenerator, steps: Steps, train: Examples, val: Examples
     ) -> None:

@@ -9,7 +9,7 @@ from msvdtr_tf.decoding import TextGenerator
 logger = logging.getLogger(__name__)
 
 
-def copy_weights(trained: TextGenerator, new: TextGenerator) -> None:
+def warm_start(trained: TextGenerator, new: TextGenerator) -> None:
     """Copy every weight. Pieces that the trained model lacks keep their random start."""
     model = new.model
     side_of = {id(w): "target" for w in [*model.embedding.weights, *model.output_layer.weights]}

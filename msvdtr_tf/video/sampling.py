@@ -147,21 +147,21 @@ def _decode(
             if on_screen is None:
                 since, matrix = shown.start, display_matrix(frame)
             elif (due := bisect_left(times, shown.start)) > served:
-                pictures.append(squash(on_screen, size))
+                pictures.append(resize(on_screen, size))
                 repeats.append(due - served)
                 served = due
             on_screen, until, seen = frame, shown.end, seen + 1
         if on_screen is None or (start is not None and until <= start):
             return None
         if served < len(times):
-            pictures.append(squash(on_screen, size))
+            pictures.append(resize(on_screen, size))
             repeats.append(len(times) - served)
     span = Span(since if start is None else max(since, start), min(until, end or until))
     sampled = Sampled(turn_upright(np.stack(pictures), matrix), np.array(repeats))
     return _Pass(sampled, span, seen, media.damaged)
 
 
-def squash(frame: av.VideoFrame, size: int) -> np.ndarray:
+def resize(frame: av.VideoFrame, size: int) -> np.ndarray:
     """Return uint8 [size, size, 3], with no crop."""
     square = frame.reformat(size, size, "rgb24", interpolation=_SCALING, threads=1)
     return square.to_ndarray()

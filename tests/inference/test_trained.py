@@ -9,7 +9,7 @@ import pytest
 import msvdtr_tf
 from msvdtr_tf.datasets.examples import Examples
 from msvdtr_tf.datasets.sources import FeatureNeeds
-from msvdtr_tf.decoding.mbr import chrf_utility, load_utility, rank_by_consensus, write_ngram_table
+from msvdtr_tf.decoding.mbr import chrf_utility, load_utility, mbr_rerank, write_ngram_table
 from msvdtr_tf.decoding.predictor import stack_frames
 from msvdtr_tf.errors import UserError
 from msvdtr_tf.inference.trained import TrainedModel, feature_mismatch
@@ -49,7 +49,7 @@ def test_consensus_ranks_the_distinct_samples(sampler):
     drawn = sampler.decode(features=CLIPS, n_best=8)
     chosen = changed(sampler, consensus="chrf").decode(features=CLIPS, n_best=8)
     for samples, sentences, ranked in zip(drawn, texts(drawn), chosen, strict=True):
-        assert ranked == [samples[place] for place in rank_by_consensus(sentences, chrf_utility)]
+        assert ranked == [samples[place] for place in mbr_rerank(sentences, chrf_utility)]
 
 
 def test_naming_a_beam_gives_plain_beam_search_as_validation_needs(sampler):

@@ -2,15 +2,15 @@ import numpy as np
 import pytest
 
 from msvdtr_tf.config import TrainingSettings
-from msvdtr_tf.training.batches import FILLER, BatchPlan, bucket_of
+from msvdtr_tf.training.batches import FILLER, BucketSampler, bucket_of
 
 RANDOM = np.random.default_rng(0)
 LENGTHS = RANDOM.integers(3, 41, 1003)
 CLIPS = RANDOM.integers(0, 40, 1003)
 
 
-def plan(inputs=CLIPS, fill=False, **settings):
-    return BatchPlan(LENGTHS, list(inputs), TrainingSettings(**settings), fill)
+def sampler(inputs=CLIPS, fill=False, **settings):
+    return BucketSampler(LENGTHS, list(inputs), TrainingSettings(**settings), fill)
 
 
 def flat(batches):
@@ -19,7 +19,7 @@ def flat(batches):
 
 @pytest.mark.parametrize("fill", [False, True])
 def test_an_epoch_has_each_example_once_and_a_group_has_one_clip(fill):
-    batches = plan(captions_per_clip=4, batch_size=24, fill=fill).batches(0)
+    batches = sampler(captions_per_clip=4, batch_size=24, fill=fill).batches(0)
     assert sorted(row for row in flat(batches) if row != FILLER) == list(range(len(LENGTHS)))
     assert all(batch.shape[1] == 4 for batch in batches)
     assert sum(len(batch) != 6 for batch in batches) <= (0 if fill else 1)
@@ -27,28 +27,28 @@ def test_an_epoch_has_each_example_once_and_a_group_has_one_clip(fill):
 
 
 def test_batches_depend_on_the_seed_and_the_epoch_alone():
-    used = plan(seed=1)
+    used = sampler(seed=1)
     assert flat(used.batches(0)) != flat(used.batches(1))
-    assert flat(used.batches(1)) == flat(plan(seed=1).batches(1))
-    assert flat(used.batches(1)) != flat(plan(seed=2).batches(1))
+    assert flat(used.batches(1)) == flat(sampler(seed=1).batches(1))
+    assert flat(used.batches(1)) != flat(sampler(seed=2).batches(1))
 
 
 def test_a_batch_of_tokens_stays_within_its_size_and_wastes_little():
-    batches = plan(range(1003), batch_size=400, batch_unit="tokens").batches(0)
+    batches = sampler(range(1003), batch_size=400, batch_unit="tokens").batches(0)
     padded = [batch.size * bucket_of(LENGTHS[batch].max()) for batch in batches]
     assert max(padded) <= 400
     assert sum(padded) < 1.35 * LENGTHS.sum()
 
 
 def test_groups_are_no_larger_than_most_clips_can_fill():
-    assert plan(np.arange(1003) // 2, captions_per_clip=8).group_size == 2
+    assert sampler(np.arange(1003) // 2, captions_per_clip=8).group_size == 2
 
 
 def test_a_translators_batches_have_almost_no_padding_on_either_side():
     targets = np.repeat(LENGTHS // 3, 10)
     sources = targets + np.random.default_rng(1).integers(0, 4, len(targets))
     settings = TrainingSettings(batch_size=16)
-    used = BatchPlan(targets, range(len(targets)), settings, source_lengths=sources)
+    used = BucketSampler(targets, range(len(targets)), settings, source_lengths=sources)
     batches = used.batches(0)
     assert sorted(flat(batches)) == list(range(len(targets)))
     assert flat(batches) != flat(used.batches(1))

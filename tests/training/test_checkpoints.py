@@ -5,7 +5,7 @@ import tensorflow as tf
 
 from msvdtr_tf import UserError
 from msvdtr_tf.storage.run import RunFolder
-from msvdtr_tf.training.checkpoints import Journal
+from msvdtr_tf.training.checkpoints import CheckpointManager
 from msvdtr_tf.training.distributed import Workers
 from msvdtr_tf.training.state import TrainingState
 from tests.full_disk import disk_full_after
@@ -13,10 +13,10 @@ from tests.read_only import read_only_folders
 from tests.tiny_models import tiny_model
 
 WRITES = {
-    "checkpoints": lambda journal, _, state: journal.save_checkpoint(state),
-    "best.keras": lambda journal, model, _: journal.save_best(model),
-    "history.jsonl": lambda journal, _, state: journal.save_history(state),
-    "tensorboard": lambda journal, _, state: journal.plot("epoch", {"loss": 1.0}, state.step),
+    "checkpoints": lambda manager, _, state: manager.save_checkpoint(state),
+    "best.keras": lambda manager, model, _: manager.save_best(model),
+    "history.jsonl": lambda manager, _, state: manager.save_history(state),
+    "tensorboard": lambda manager, _, state: manager.plot("epoch", {"loss": 1.0}, state.step),
 }
 
 
@@ -27,7 +27,7 @@ def model():
 
 def open_journal(folder, model):
     variables = [variable.value for variable in model.variables]
-    return Journal(RunFolder(folder), variables, Workers(tf.distribute.get_strategy()))
+    return CheckpointManager(RunFolder(folder), variables, Workers(tf.distribute.get_strategy()))
 
 
 def files_in(folder):
@@ -40,16 +40,16 @@ def files_in(folder):
     + [(read_only_folders, name) for name in list(WRITES)[:3]],
 )
 def test_a_write_that_fails_names_its_file_and_leaves_the_last_state(fault, name, model, tmp_path):
-    journal, good = open_journal(tmp_path, model), TrainingState(step=1, history=[{"epoch": 1}])
+    manager, good = open_journal(tmp_path, model), TrainingState(step=1, history=[{"epoch": 1}])
     for write in WRITES.values():
-        write(journal, model, good)
+        write(manager, model, good)
     before = files_in(tmp_path)
     message = rf"Cannot write.*{name}.*(File too large|Read-only file system)\.$"
     with pytest.raises(UserError, match=message), fault():
-        WRITES[name](journal, model, TrainingState(step=2, history=[{"epoch": 2}]))
+        WRITES[name](manager, model, TrainingState(step=2, history=[{"epoch": 2}]))
     assert files_in(tmp_path) == before
-    journal.close()
-    assert journal.restore() == good
+    manager.close()
+    assert manager.restore() == good
 
 
 def test_curves_that_cannot_be_started_are_named(model, tmp_path):

@@ -17,7 +17,7 @@ from msvdtr_tf.token_ids import BOS
 from msvdtr_tf.training.batches import Batches
 from msvdtr_tf.training.fit import new_job
 from msvdtr_tf.training.settings import on_fine_tuning, on_resume
-from msvdtr_tf.training.warm_start import copy_weights
+from msvdtr_tf.training.warm_start import warm_start
 from tests.tiny_runs import TRANSFORMER, WIDTH
 from tests.untrained_runs import make_run
 
@@ -103,7 +103,7 @@ def test_fine_tuning_carries_a_language_start_between_bos_and_its_token(tmp_path
         for target, also in [("tr", []), ("tr", ["en"]), ("en", [])]
     )
     for old, new, language in (turkish, both, "tr"), (both, english, "en"):
-        copy_weights(old, new)
+        warm_start(old, new)
         before, after = (
             each.model.embedding.embeddings.numpy()[each.target_tokenizer.start_tokens[language]]
             for each in (old, new)

@@ -9,8 +9,8 @@ import msvdtr_tf
 from msvdtr_tf import UserError
 from msvdtr_tf.storage.run import RunFolder
 from msvdtr_tf.training.self_critical import SelfCriticalStage
-from msvdtr_tf.training.state import Outcome
-from msvdtr_tf.training.validation import Judge
+from msvdtr_tf.training.state import StepMetrics
+from msvdtr_tf.training.validation import Validator
 from tests.tiny_runs import write_corpus
 from tests.training.whole_runs import (
     assert_same_training,
@@ -38,7 +38,7 @@ def unbroken(corpus, tmp_path_factory):
 def give_scores(monkeypatch, *scores):
     """Replace decoding: each validation gets the next `(cider, unfinished)`."""
     records = ({"cider": cider, "unfinished": share} for cider, share in scores)
-    monkeypatch.setattr(Judge, "scores", lambda _: next(records))
+    monkeypatch.setattr(Validator, "scores", lambda _: next(records))
 
 
 def test_the_history_and_the_curves_tell_the_stage(unbroken):
@@ -88,7 +88,7 @@ def test_the_second_stage_starts_from_the_best_model_and_has_to_beat_it(
         if step == 1:
             assert_same_weights(model, best.model)
         model.set_weights([weight + 0.01 for weight in model.get_weights()])
-        return Outcome(1.0, 1)
+        return StepMetrics(1.0, 1)
 
     monkeypatch.setattr(SelfCriticalStage, "train", check_and_change)
     added = {"self_critical.epochs": 9, "self_critical.patience": 2, "self_critical.samples": 3}

@@ -41,7 +41,7 @@ def test_bfloat16_takes_nearly_the_steps_of_float32(plain):
 def test_the_loss_scale_skips_an_overflow_grows_again_and_is_checkpointed(tmp_path):
     model = in_precision(model_without_dropout("transformer-captioner"), "mixed_float16")
     steps, batch = Steps(model, TrainingSettings()), labelled_batch(model)
-    scale, start = steps.descent.loss_scale, model.get_weights()
+    scale, start = steps.gradient_step.loss_scale, model.get_weights()
 
     def largest_move():
         return max(
@@ -56,10 +56,10 @@ def test_the_loss_scale_skips_an_overflow_grows_again_and_is_checkpointed(tmp_pa
     scale.good_steps.assign(STEPS_BEFORE_DOUBLING - 1)
     steps.train(batch, 0.01, 2)
     assert largest_move() == pytest.approx(0.01, rel=1e-3)  # as far as Adam's first step goes
-    checkpoints = Checkpoints(tmp_path, steps.descent.variables)
+    checkpoints = Checkpoints(tmp_path, steps.gradient_step.variables)
     checkpoints.save(TrainingState())
 
-    steps.descent.restart()
+    steps.gradient_step.restart()
     assert [each.numpy() for each in scale.variables] == [FIRST_SCALE, 0, 0]
     checkpoints.restore()
     assert [each.numpy() for each in scale.variables] == [32, 0, 1]

@@ -11,7 +11,7 @@ from msvdtr_tf.storage.features import ArrayFeatures
 from msvdtr_tf.text import build_tokenizer
 from msvdtr_tf.token_ids import BOS, EOS, PAD
 from msvdtr_tf.training.self_critical import CiderReward, SelfCriticalStage, advantages
-from msvdtr_tf.training.steps import Descent
+from msvdtr_tf.training.steps import GradientStep
 from msvdtr_tf.training.validation import Endings
 from tests.tiny_models import WIDTH, tiny_model
 from tests.training.whole_runs import quick_tracing
@@ -41,7 +41,7 @@ def stage_for(architecture, **own):
     tokenizer = build_tokenizer(TextSettings(language="tr"), EXAMPLES.targets)
     model = tiny_model(architecture, tokenizer.vocabulary_size)
     generator = TextGenerator(model, config, tokenizer)
-    return generator, SelfCriticalStage(generator, EXAMPLES, Descent(model, config.training))
+    return generator, SelfCriticalStage(generator, EXAMPLES, GradientStep(model, config.training))
 
 
 def flat(tensors):
@@ -66,8 +66,8 @@ def test_a_step_goes_up_the_policy_gradient_with_a_baseline_for_each_clip():
     slopes = flat(map(tf.convert_to_tensor, tape.gradient(expected_gain, weights)))
 
     before = flat(weights)
-    outcome = stage.train(CLIPS, 0.01, 1)
-    assert outcome.means()["reward"] == pytest.approx(rewards.mean())
+    metrics = stage.train(CLIPS, 0.01, 1)
+    assert metrics.means()["reward"] == pytest.approx(rewards.mean())
     # Adam's first step moves each weight by the rate, in the direction of its slope.
     clear = np.abs(slopes) > 1e-3 * np.abs(slopes).max()
     assert clear.sum() > 100
@@ -80,9 +80,9 @@ def test_an_end_that_the_limit_forced_is_neither_rewarded_nor_learned_from():
     model = generator.model
     model.output_layer.bias.assign(tf.one_hot(EOS, model.target_vocabulary, -1e4, 0.0))
     before = model.get_weights()
-    outcome = stage.train(CLIPS, 0.1, 1)
-    assert (outcome.reward, outcome.samples, outcome.tokens) == (0, 12, 12 * 4)
-    assert outcome.means()["loss"] < 100
+    metrics = stage.train(CLIPS, 0.1, 1)
+    assert (metrics.reward, metrics.samples, metrics.tokens) == (0, 12, 12 * 4)
+    assert metrics.means()["loss"] < 100
     for weight, old in zip(model.get_weights(), before, strict=True):
         assert weight == pytest.approx(old)
 

@@ -14,7 +14,7 @@ import tensorflow as tf
 from tqdm import tqdm
 
 import msvdtr_tf
-from msvdtr_tf.training.checkpoints import Journal
+from msvdtr_tf.training.checkpoints import CheckpointManager
 from msvdtr_tf.training.state import TrainingState
 from tests.tiny_runs import TRANSFORMER
 
@@ -89,14 +89,14 @@ def die_inside_checkpoint(step):
 
 def die_before_checkpoint(step):
     """The epoch's best model and history are on disk by then."""
-    save = Journal.save_checkpoint
+    save = CheckpointManager.save_checkpoint
 
-    def die_or_save(journal, state):
+    def die_or_save(manager, state):
         if state.step == step:
             os.kill(os.getpid(), signal.SIGKILL)
-        save(journal, state)
+        save(manager, state)
 
-    Journal.save_checkpoint = die_or_save
+    CheckpointManager.save_checkpoint = die_or_save
 
 
 @contextmanager

@@ -27,7 +27,7 @@ class Extraction:
         self._stream = compute_features(clips * PASSES, load_backbone("resnet50"), frames)
 
     def weights(self) -> str:
-        return str(resnet50.RECIPE.weights.fetch())
+        return str(resnet50.SPEC.weights.fetch())
 
     def run(self, watch: Watch) -> Work:
         watch.warm_up(self._store_next)

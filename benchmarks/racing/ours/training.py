@@ -52,7 +52,7 @@ class Training:
             return [[*row[: getattr(config, side).max_length], EOS] for row in found]
 
         batches = []
-        planned = (groups for epoch in EPOCHS for groups in self._batches.plan.batches(epoch))
+        planned = (groups for epoch in EPOCHS for groups in self._batches.sampler.batches(epoch))
         for groups in islice(planned, HANDED_ROUNDS * self._batches_a_round):
             groups = groups[groups[:, 0] != FILLER]
             labels = iter(ids("target", examples.targets, groups[groups != FILLER]))
@@ -67,7 +67,7 @@ class Training:
         return {
             "parameters": generator.model.count_trainable(),
             "vocabularies": {side: t.vocabulary_size for side, t in generator.tokenizers.items()},
-            "captions_per_clip": self._batches.plan.group_size,
+            "captions_per_clip": self._batches.sampler.group_size,
             "xla": config.training.xla,
         }
 

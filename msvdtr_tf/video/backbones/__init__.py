@@ -1,4 +1,4 @@
-"""Networks that describe a frame. To add one, write a file with a `RECIPE` and list it here."""
+"""Networks that describe a frame. To add one, write a file with a `SPEC` and list it here."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING, Any
 from msvdtr_tf.errors import UserError, suggest
 from msvdtr_tf.storage.features import FeatureOrigin
 from msvdtr_tf.video.backbones import dinov2, pixels, resnet50, siglip, vgg16
-from msvdtr_tf.video.backbones.spec import Recipe
+from msvdtr_tf.video.backbones.spec import BackboneSpec
 from msvdtr_tf.video.sampling import SAMPLING
 
 if TYPE_CHECKING:
     import keras
 
-_RECIPES = {each.RECIPE.name: each.RECIPE for each in (siglip, dinov2, resnet50, vgg16, pixels)}
-BACKBONES = tuple(_RECIPES)
+_SPECS = {each.SPEC.name: each.SPEC for each in (siglip, dinov2, resnet50, vgg16, pixels)}
+BACKBONES = tuple(_SPECS)
 
 
 @dataclass(frozen=True)
@@ -29,29 +29,29 @@ class Backbone:
 
 def load_backbone(name: str, weights: Path | None = None) -> Backbone:
     """Build a backbone with a local weights file, or else with its publisher's."""
-    recipe = _recipe(name, weights)
-    if recipe.weights:
-        weights = Path(weights) if weights else recipe.weights.fetch()
+    spec = _find_spec(name, weights)
+    if spec.weights:
+        weights = Path(weights) if weights else spec.weights.fetch()
 
     import keras
 
-    frames = keras.Input((recipe.size, recipe.size, 3), dtype="float32", name="frames")
+    frames = keras.Input((spec.size, spec.size, 3), dtype="float32", name="frames")
     policy = keras.config.dtype_policy()
     keras.config.set_dtype_policy("float32")  # stored features must not depend on the caller's
     try:
-        described = _build_for_two_or_more(recipe, frames, weights)
+        described = _build_for_two_or_more(spec, frames, weights)
     except Exception as error:  # each file format's reader has errors of its own
-        if recipe.weights is None:
+        if spec.weights is None:
             raise
         raise UserError(
             f"Cannot load {weights} as the weights of {name}: {str(error).strip()[:300]}\n"
-            f"Give a file like {recipe.weights.address}, or name its backbone with --backbone."
+            f"Give a file like {spec.weights.address}, or name its backbone with --backbone."
         ) from error
     finally:
         keras.config.set_dtype_policy(policy)
     model = keras.Model(frames, described, name=name)
     model.trainable = False
-    return Backbone(name, recipe.size, described.shape[-1], model)
+    return Backbone(name, spec.size, described.shape[-1], model)
 
 
 def feature_origin(name: str, frames: int | None, weights: Path | None = None) -> FeatureOrigin:
@@ -59,15 +59,15 @@ def feature_origin(name: str, frames: int | None, weights: Path | None = None) -
 
     Where `frames` is None, the backbone's own default count is taken.
     """
-    recipe = _recipe(name, weights)
+    spec = _find_spec(name, weights)
     checksum = "none"
-    if published := recipe.weights:
+    if published := spec.weights:
         checksum = published.checksum_of(Path(weights)) if weights else published.checksum
-    preprocessing = f"{SAMPLING} to {recipe.size} px, {recipe.preprocessing}"
-    return FeatureOrigin(name, frames or recipe.frames, preprocessing, checksum)
+    preprocessing = f"{SAMPLING} to {spec.size} px, {spec.preprocessing}"
+    return FeatureOrigin(name, frames or spec.frames, preprocessing, checksum)
 
 
-def _build_for_two_or_more(recipe: Recipe, frames: Any, weights: Path | None) -> Any:
+def _build_for_two_or_more(spec: BackboneSpec, frames: Any, weights: Path | None) -> Any:
     """Compute a lone frame twice, and keep one row.
 
     With oneDNN, TensorFlow 2.22 gives a convolution over a batch of one to an unoptimised
@@ -82,13 +82,13 @@ def _build_for_two_or_more(recipe: Recipe, frames: Any, weights: Path | None) ->
         rows, batch = rows_and_batch
         return rows[: ops.shape(batch)[0]]
 
-    described = recipe.build(layers.Lambda(pad, frames.shape[1:])(frames), weights)
+    described = spec.build(layers.Lambda(pad, frames.shape[1:])(frames), weights)
     return layers.Lambda(trim, described.shape[1:])([described, frames])
 
 
-def _recipe(name: str, weights: Path | None) -> Recipe:
-    if name not in _RECIPES:
-        raise UserError(f"There is no backbone named {name}. {suggest(name, _RECIPES)}")
-    if weights and _RECIPES[name].weights is None:
+def _find_spec(name: str, weights: Path | None) -> BackboneSpec:
+    if name not in _SPECS:
+        raise UserError(f"There is no backbone named {name}. {suggest(name, _SPECS)}")
+    if weights and _SPECS[name].weights is None:
         raise UserError(f"The backbone {name} has no weights, so it cannot use {weights}.")
-    return _RECIPES[name]
+    return _SPECS[name]

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from msvdtr_tf.video.backbones.spec import Recipe, convert, on_the_hub, standardize
+from msvdtr_tf.video.backbones.spec import BackboneSpec, convert, on_the_hub, standardize
 
 SIZE = 224
 CONFIG = {
@@ -28,7 +28,7 @@ def build(frames: Any, weights: Path) -> Any:
     return ops.concatenate([tokens[:, 0], ops.mean(tokens[:, 1:], axis=1)], axis=-1)
 
 
-RECIPE = Recipe(
+SPEC = BackboneSpec(
     name="dinov2",
     size=SIZE,
     preprocessing="ImageNet mean and deviation",

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from msvdtr_tf.video.backbones.spec import Recipe
+from msvdtr_tf.video.backbones.spec import BackboneSpec
 
 SIZE = 48
 COLOUR_LEVELS = 3  # a channel, for 27 bins
@@ -64,4 +64,4 @@ def _edges(pixels: Any) -> list[Any]:
     return [*(part / (total + 1e-4) for part in parts), total]
 
 
-RECIPE = Recipe(name="pixels", size=SIZE, preprocessing="colours and edges", build=build)
+SPEC = BackboneSpec(name="pixels", size=SIZE, preprocessing="colours and edges", build=build)

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from msvdtr_tf.video.backbones.spec import Recipe, convert, on_the_hub, standardize
+from msvdtr_tf.video.backbones.spec import BackboneSpec, convert, on_the_hub, standardize
 
 
 def build(frames: Any, weights: Path) -> Any:
@@ -13,7 +13,7 @@ def build(frames: Any, weights: Path) -> Any:
     return layers.GlobalAveragePooling2D()(network(standardize(frames)))
 
 
-RECIPE = Recipe(
+SPEC = BackboneSpec(
     name="resnet50",
     size=224,
     preprocessing="ImageNet mean and deviation",

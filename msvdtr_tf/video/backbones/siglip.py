@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from msvdtr_tf.video.backbones.spec import Recipe, on_the_hub
+from msvdtr_tf.video.backbones.spec import BackboneSpec, on_the_hub
 
 SIZE = 224
 SHAPE = {
@@ -78,7 +78,7 @@ def _fill_dense(layer: Any, kernel: np.ndarray, bias: np.ndarray) -> None:
     layer.set_weights([kernel.T.reshape(layer.kernel.shape), bias.reshape(layer.bias.shape)])
 
 
-RECIPE = Recipe(
+SPEC = BackboneSpec(
     name="siglip",
     size=SIZE,
     preprocessing="scaled to [-1, 1]",

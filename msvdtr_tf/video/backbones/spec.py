@@ -50,7 +50,7 @@ class PublishedWeights:
 
 
 @dataclass(frozen=True)
-class Recipe:
+class BackboneSpec:
     """`build(frames, weights)` maps a Keras tensor [N, size, size, 3] of 0..255 to [N, width].
 
     `preprocessing` is stored with features, and must change whenever `build` gives other values.

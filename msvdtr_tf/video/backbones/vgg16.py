@@ -5,7 +5,7 @@ from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Any
 
-from msvdtr_tf.video.backbones.spec import PublishedWeights, Recipe
+from msvdtr_tf.video.backbones.spec import BackboneSpec, PublishedWeights
 
 ADDRESS = (
     "https://storage.googleapis.com/tensorflow/keras-applications/"
@@ -31,7 +31,7 @@ def build(frames: Any, weights: Path) -> Any:
     return up_to_fc7(centring(keras.ops.flip(frames, axis=-1)))
 
 
-RECIPE = Recipe(
+SPEC = BackboneSpec(
     name="vgg16",
     size=224,
     preprocessing="BGR less the ImageNet mean",
