@@ -9,6 +9,7 @@ from typing import Any
 
 import click
 
+from msvdtr_cli.messages import FlagFormatter
 from msvdtr_tf.errors import UserError
 
 # Each is a module of this package with a click command of the same name.
@@ -48,6 +49,10 @@ def _memory_faults() -> tuple[type[Exception], ...]:
     return (MemoryError, tf.errors.ResourceExhaustedError) if tf else (MemoryError,)
 
 
+def _formatter(ctx: click.Context) -> FlagFormatter:
+    return FlagFormatter(main.get_command(ctx, ctx.invoked_subcommand or "") or main)
+
+
 class Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
@@ -61,7 +66,7 @@ class Commands(click.Group):
         try:
             return super().invoke(ctx)
         except UserError as error:
-            raise Mistake(str(error)) from error
+            raise Mistake(_formatter(ctx).with_flags(str(error))) from error
         except OSError as error:
             if error.errno not in _DISK_FAULTS:
                 raise
@@ -82,6 +87,7 @@ def main(ctx: click.Context) -> None:
     """Caption videos and translate text, with or without the video, into Turkish and beyond."""
     logger = logging.getLogger("msvdtr_tf")
     handler = logging.StreamHandler(sys.stderr)
+    handler.setFormatter(_formatter(ctx))
     level, propagate = logger.level, logger.propagate
     logger.addHandler(handler)
     logger.setLevel(logging.INFO)

@@ -185,7 +185,7 @@ class Config(Section):
     @model_validator(mode="after")
     def _only_captions_have_further_languages(self) -> Self:
         if self.source.also or (self.target.also and self.reads_text):
-            raise ValueError("further languages (--also) are for the target of a captioner")
+            raise ValueError("further languages (target.also) are for the target of a captioner")
         return self
 
 

@@ -5,7 +5,11 @@ from collections.abc import Iterable
 
 
 class UserError(Exception):
-    """A mistake in a user's files or options. The message names the cause and the mend."""
+    """A mistake in a user's files or arguments. The message names the cause and how to fix it.
+
+    A message names a parameter in backticks, as `n_best` or `format='plain'`. The command line
+    shows the matching flag in its place.
+    """
 
 
 def name_some(names: Iterable[str], limit: int = 5) -> str:

@@ -113,7 +113,7 @@ def keep_clips(corpus: Corpus, ids: Iterable[str]) -> Corpus:
     present, wanted = set(ids), corpus.clip_ids()
     if not wanted:
         raise UserError(
-            "The data names no clips. Give it an id column, or say which one it is with --columns."
+            "The data names no clips. Give it an id column, or say which one it is with `columns`."
         )
     missing = [clip for clip in wanted if clip not in present]
     if len(missing) == len(wanted):

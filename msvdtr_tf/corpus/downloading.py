@@ -46,7 +46,7 @@ Member = tuple[str, int, IO[bytes]]
 
 @dataclass(frozen=True)
 class Download:
-    """The folders to give to `--data` and `--videos`."""
+    """The folders to give to `data` and `videos`."""
 
     captions: Path
     clips: Path | None
@@ -84,7 +84,7 @@ def download_msvd_turkish(
             if was_there:  # it may be the user's own copy
                 raise UserError(f"{error} Delete it, and run the command again.") from error
             archive.unlink()
-            raise UserError(f"{error} Run the command again, or name a --mirror.") from error
+            raise UserError(f"{error} Run the command again, or name a `mirror`.") from error
     return Download(folder / "captions", folder / "clips" if clips else None)
 
 
@@ -109,7 +109,7 @@ def fetch(url: str, path: Path, retries: int, max_mb: int) -> None:
                 if failures > retries:
                     raise UserError(
                         f"Cannot download {url}: {cause}. Run the command again to go on from "
-                        "where it stopped, or name a --mirror."
+                        "where it stopped, or name a `mirror`."
                     ) from error
                 wait = min(_FIRST_WAIT * 2 ** (failures - 1), 60)
                 logger.warning("Downloading %s failed (%s). Again in %g s.", url, cause, wait)
@@ -140,7 +140,7 @@ def _continue(url: str, partial: Path, version: Path, max_mb: int) -> None:
             raise requests.HTTPError(f"the server answered {status}")
         if status not in (200, 206):
             raise UserError(
-                f"Cannot download {url}: the server answered {status}. Name a --mirror."
+                f"Cannot download {url}: the server answered {status}. Name a `mirror`."
             )
         if status == 200 or not offset:
             offset = 0
@@ -162,7 +162,7 @@ def _append(response: requests.Response, partial: Path, total: int | None, max_m
         bar.update(file.tell())
         for chunk in response.iter_content(2**16):
             if max(file.tell() + len(chunk), total or 0) > max_mb * MEGABYTE:
-                raise UserError(f"{response.url} is over {max_mb:,} MB. Raise --max-unpacked-mb.")
+                raise UserError(f"{response.url} is over {max_mb:,} MB. Raise `max_unpacked_mb`.")
             bar.update(file.write(chunk))
         file.flush()
         os.fsync(file.fileno())

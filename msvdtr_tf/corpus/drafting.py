@@ -42,7 +42,7 @@ def check_sheet_name(sheet: Path) -> None:
     if sheet.suffix.lower() != ".xlsx":
         raise UserError(f"A review sheet is a workbook, so end its name in .xlsx: {sheet}.")
     if sheet.exists():
-        raise UserError(f"{sheet} exists and may hold corrections. Choose another --out.")
+        raise UserError(f"{sheet} exists and may hold corrections. Choose another `sheet`.")
 
 
 def draft_sheet(
@@ -96,7 +96,7 @@ def draft_sheet(
 def _rows_to_draft(corpus: Corpus, source: str, target: str) -> list[tuple[str, Row]]:
     require_language(corpus.languages, source, "The source language")
     if source == target:
-        raise UserError(f"The source and the target are both {source}. Name another --target.")
+        raise UserError(f"The source and the target are both {source}. Name another `target`.")
     every = [(split, row) for split, rows in corpus.splits.items() for row in rows]
     rows = [(split, row) for split, row in every if source in row.texts]
     if len(rows) < len(every):

@@ -26,20 +26,20 @@ def choose_languages(
     """
     known = corpus.languages
     if not needs_source:
-        return None, require_language(known, target, "--target") or _default(known, "--target")
+        return None, require_language(known, target, "`target`") or _default(known, "`target`")
     if len(known) < 2:
         raise UserError(
             f"Translation needs two languages, and the data has only {', '.join(known)}. Give it "
             "a column, or a parallel file, for each."
         )
-    source = require_language(known, source, "--source")
-    target = require_language(known, target, "--target")
+    source = require_language(known, source, "`source`")
+    target = require_language(known, target, "`target`")
     if source is not None and source == target:
-        raise UserError(f"--source and --target are both {source}. Name two columns.")
+        raise UserError(f"`source` and `target` are both {source}. Name two columns.")
     if source is None and DEFAULT_SOURCE in known and target != DEFAULT_SOURCE:
         source = DEFAULT_SOURCE
-    target = target or _default([name for name in known if name != source], "--target")
-    return source or _default([name for name in known if name != target], "--source"), target
+    target = target or _default([name for name in known if name != source], "`target`")
+    return source or _default([name for name in known if name != target], "`source`"), target
 
 
 def require_language(known: Sequence[str], asked: str | None, flag: str) -> str | None:
@@ -54,7 +54,7 @@ def require_language(known: Sequence[str], asked: str | None, flag: str) -> str 
 
 
 def _default(known: Sequence[str], flag: str) -> str:
-    usual = DEFAULT_SOURCE if flag == "--source" else DEFAULT_TARGET
+    usual = DEFAULT_SOURCE if flag == "`source`" else DEFAULT_TARGET
     if usual not in known and len(known) != 1:
         raise UserError(f"The data has text in {', '.join(known)}. Choose one with {flag}.")
     return usual if usual in known else known[0]

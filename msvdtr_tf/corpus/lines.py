@@ -62,7 +62,7 @@ def room_for(max_mb: int | None) -> int:
 
 
 def too_large(name: str, max_mb: int | None) -> UserError:
-    flag = "" if max_mb is None else ", or raise --max-unpacked-mb"
+    flag = "" if max_mb is None else ", or raise `max_unpacked_mb`"
     limit = room_for(max_mb) // MEGABYTE
     return UserError(f"{name} unpacks to more than {limit:,} MB. Unpack it yourself{flag}.")
 
@@ -83,7 +83,7 @@ def decode_text(content: bytes, name: str, encoding: str | None) -> str:
     if not is_known or decoded.contains_replacement_characters or "\0" in text:
         raise UserError(
             f"{name} is not text in UTF-8, UTF-16 with a byte order mark, or Windows-1254. Save it "
-            "as UTF-8, or name its encoding, as in --encoding utf-16-le."
+            "as UTF-8, or name its encoding, as in `encoding='utf-16-le'`."
         )
     if found == _TURKISH:
         sample = next((line for line in split_lines(text) if not line.isascii()), "")
@@ -113,7 +113,7 @@ def _undecodable(place: str, encoding: str, error: Exception) -> UserError:
         return UserError(f"There is no encoding called {encoding}. Try utf-8 or cp1254.")
     return UserError(
         f"{place} is not valid {encoding}. Save the whole file as UTF-8, or name its encoding with "
-        "--encoding."
+        "`encoding`."
     )
 
 

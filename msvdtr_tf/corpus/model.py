@@ -110,9 +110,9 @@ class ReadOptions:
 
     def __post_init__(self) -> None:
         if not 0 <= self.held_out < 0.5:
-            raise UserError(f"--held-out must be at least 0 and below 0.5, not {self.held_out}.")
+            raise UserError(f"`held_out` must be at least 0 and below 0.5, not {self.held_out}.")
         if self.source is not None and self.source == self.target:
-            raise UserError(f"--source and --target are both {self.source}. Name two columns.")
+            raise UserError(f"`source` and `target` are both {self.source}. Name two columns.")
         if "id" in (self.source, self.target):
             raise UserError(
                 "id is the clips' column, and cannot be a language. Call Indonesian ind."

@@ -9,7 +9,7 @@ from msvdtr_tf.corpus.model import SPLITS
 CLIPS = 1970
 MAPPING_HINT = (
     "Ids such as vid7 need MSVD's youtube_mapping.txt: put it beside the captions, or name it "
-    "with --id-map."
+    "with `id_map`."
 )
 
 # The first clips of val and of test. MSVD numbers its clips in the byte order of their names.

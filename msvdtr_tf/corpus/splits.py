@@ -54,7 +54,7 @@ def split_unsplit(corpus: Corpus, options: ReadOptions, legacy: bool = False) ->
     held = min(max(1, round(len(order) * options.held_out)), (len(order) - 1) // 2)
     places = dict.fromkeys(order[:held], "test") | dict.fromkeys(order[held : 2 * held], "val")
     logger.info(
-        "The data has no splits, so it is split by %s with seed %d (--held-out, --split-seed).",
+        "The data has no splits, so it is split by %s with seed %d (`held_out`, `split_seed`).",
         unit,
         options.split_seed,
     )
@@ -75,7 +75,7 @@ def draw_validation(corpus: Corpus, options: ReadOptions, legacy: bool = False) 
     for row, key in zip(rows, keys, strict=True):
         splits["val" if key in held else "train"].append(row)
     logger.info(
-        "The data has no val split, so %d rows of train are held out (--held-out, --split-seed).",
+        "The data has no val split, so %d rows of train are held out (`held_out`, `split_seed`).",
         len(splits["val"]),
     )
     return replace(corpus, splits={**corpus.splits, **splits})

@@ -42,7 +42,7 @@ def expect_languages(
     name: object, has: tuple[str, str], source: str | None, target: str | None
 ) -> None:
     """Refuse a run or a sheet whose languages are not those that the user named."""
-    for asked, found, flag in zip((source, target), has, ("--source", "--target"), strict=True):
+    for asked, found, flag in zip((source, target), has, ("`source`", "`target`"), strict=True):
         if asked is not None and canonical(asked) != canonical(found):
             raise UserError(f"{name} is from {has[0]} to {has[1]}, but {flag} is {asked}.")
 
@@ -56,7 +56,7 @@ def command_translator(command: str, source: str, target: str, timeout: float = 
     try:
         program, *arguments = shlex.split(command)
     except ValueError as error:
-        raise UserError(f"--command {command!r} is empty, or has an open quote.") from error
+        raise UserError(f"The command {command!r} is empty, or has an open quote.") from error
 
     def translate(sentences: Sequence[str]) -> list[Translation]:
         text = "".join(f"{sentence}\n" for sentence in sentences)
@@ -66,8 +66,8 @@ def command_translator(command: str, source: str, target: str, timeout: float = 
             )
         except subprocess.TimeoutExpired as error:
             raise UserError(
-                f"{program} did not answer within {timeout:g} s. Raise --timeout or lower "
-                "--batch-size, and run the command again to resume the draft."
+                f"{program} did not answer within {timeout:g} s. Raise `timeout` or lower "
+                "`batch_size`, and run the command again to resume the draft."
             ) from error
         except OSError as error:
             raise UserError(f"Cannot run {program}: {error.strerror}.") from error

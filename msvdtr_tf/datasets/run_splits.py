@@ -126,7 +126,7 @@ def recorded_splits(places: Places, config: Config, new_rows: str | None) -> Spl
         if not placed:
             raise UserError(
                 "The run's data now has none of the rows that the run recorded. Restore it, or "
-                "copy it to another path and give that as --data."
+                "copy it to another path and give that as `data`."
             )
         if len(placed) < len(rows):
             logger.warning(

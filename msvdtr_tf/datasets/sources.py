@@ -33,12 +33,12 @@ from msvdtr_tf.video.extraction import cached_features
 logger = logging.getLogger(__name__)
 
 PathLike = str | Path
-NO_CLIPS = "Say where the clips are, with --videos DIR or --features PATH."
+NO_CLIPS = "Say where the clips are, with `videos` or `features`."
 
 
 @dataclass(frozen=True)
 class Sources:
-    """The paths behind `--data`, `--videos` and `--features`. No `data` means the sample.
+    """The paths behind `data`, `videos` and `features`. No `data` means the sample.
 
     With `legacy_splits`, missing splits are drawn by the rule of format 1 runs. With
     `shared_splits`, they depend on `read_options` alone and not on the model, as a grid needs.
@@ -53,7 +53,7 @@ class Sources:
 
     def __post_init__(self) -> None:
         if self.videos and self.features:
-            raise UserError("Give either --videos or --features, not both.")
+            raise UserError("Give either `videos` or `features`, not both.")
 
     def to_dict(self) -> dict[str, Any]:
         paths = {"data": self.data, "videos": self.videos, "features": self.features}
@@ -109,8 +109,8 @@ class FeatureNeeds:
         if self.origin is None:
             raise UserError(
                 "This run was trained on features of unknown origin, so the same kind cannot be "
-                "made from video files. Give --features, made as the run's were, or train on "
-                "--videos or on a store that `extract` filled."
+                "made from video files. Give `features`, made as the run's were, or train on "
+                "`videos` or on a store that `extract` filled."
             )
         return self.origin
 
@@ -148,7 +148,7 @@ def load_examples(
         else:
             features.check(corpus.clip_ids())
     elif sources.videos or sources.features:
-        logger.warning("A translator sees no clips. To use them, train with --task mmt.")
+        logger.warning("A translator sees no clips. To use them, train with `task='mmt'`.")
     return [_examples(corpus, split, config, features) for split in splits]
 
 
@@ -250,11 +250,11 @@ def choose_also(corpus: Corpus, main: str, asked: tuple[str, ...]) -> tuple[str,
     also = [name if name in corpus.languages else canonical(name) for name in asked]
     for name in also:
         if name == main:
-            raise UserError(f"--also and --target are both {main}. Name two languages.")
+            raise UserError(f"target.also and `target` are both {main}. Name two languages.")
         if name not in corpus.languages:
             raise UserError(
-                f"--also is {name}, and the data has text only in {', '.join(corpus.languages)}. "
-                f"Name another language, or learn {main} alone with --set 'target.also=[]'."
+                f"target.also has {name}, but the data has only {', '.join(corpus.languages)}. "
+                f"Name another language, or learn {main} alone by setting target.also to []."
             )
     return tuple(dict.fromkeys(also))
 

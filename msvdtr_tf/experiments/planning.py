@@ -157,7 +157,7 @@ def plan_grid(
     if seeds is not None and seeds < 1:
         raise UserError(f"Give at least 1 seed, not {seeds}.")
     if videos and not data:
-        raise UserError("--videos needs --data, the captions of those clips.")
+        raise UserError("`videos` needs `data`, the captions of those clips.")
     patterns = [only] if isinstance(only, str) else only
     presets = {name: preset or table.cells[name].preset for name in table.select(patterns)}
     by_cell = settings_by_cell(table, file, presets, settings or {}, smoke)
@@ -208,7 +208,7 @@ class _Planner:
                 advice = suggest(name, grid.segmenters) if grid.segmenters else "It has none."
                 raise UserError(f"The grid has no segmenter called {name!r}. {advice}")
         if not sources.data:
-            logger.info("No --data, so this uses the generated sample of moving shapes.")
+            logger.info("No `data`, so this uses the generated sample of moving shapes.")
         self.corpus = sources.read_corpus()
         if missing := [split for split in SPLITS if split not in self.corpus.splits]:
             raise UserError(f"A grid needs train, val and test, and the data has no {missing[0]}.")
@@ -235,7 +235,7 @@ class _Planner:
         }
         key = self._digests.cell(config, {side: s.folder for side, s in shared.items()})
         if (twin := self._cell_of.setdefault(key, name)) != name:
-            raise UserError(f"The cells {twin} and {name} are the same model. Choose with --only.")
+            raise UserError(f"The cells {twin} and {name} are the same model. Choose with `only`.")
         if not config.reads_video:
             sources = replace(sources, videos=None, features=None)
         return [
@@ -258,7 +258,7 @@ class _Planner:
             if self._sources.data:
                 raise UserError(
                     f"The segmenter {name} is learned on an outside corpus, such as Wikipedia. "
-                    f"Give one with --outside-text PATH, or give --segmenter {name}=PATH."
+                    f"Give one with `outside_text`, or a ready-made {name} in `segmenters`."
                 )
             self.notes["With no outside corpus, segmenters are learned on the sample."] = None
         settings = TextSettings(
@@ -289,7 +289,7 @@ def settings_by_cell(
         own = _dotted(grid.cells[name].settings, file.parent)
         layers = {**shared, **own, **(SMOKE if smoke else {}), **given}
         if "training.seed" in layers:
-            raise UserError("A grid sets training.seed itself. Give their number with --seeds.")
+            raise UserError("A grid sets training.seed itself. Give their number with `seeds`.")
         try:
             chosen = {key: layers[key] for key in layers if key in ("task", "model.architecture")}
             known = [f"model.{key}" for key in configure(preset, chosen).model.model_dump()]

@@ -60,7 +60,9 @@ class Request:
         self, trained: TrainedModel, targets: Sequence[str], attention: bool
     ) -> list[list[Hypothesis]]:
         if len(targets) != len(self.items):
-            raise UserError(f"There are {len(self.items)} inputs and {len(targets)} to --force.")
+            raise UserError(
+                f"There are {len(self.items)} inputs and {len(targets)} sentences to score."
+            )
         source, clips = self._inputs(trained)
         kept = [text for item, text in zip(self.items, targets, strict=True) if item.is_decodable]
         scored = trained.force(kept, source, features=clips, attention=attention)
@@ -92,14 +94,14 @@ class Request:
 
 
 def request_captions(trained: TrainedModel, inputs: Sequence[str], clips: Sources) -> Request:
-    """`inputs` are files and folders, or with `--videos` or `--features` ids: by default all."""
+    """`inputs` are files and folders, or with `videos` or `features` ids: by default all."""
     if clips.features or (clips.videos and inputs):
         ids = list(inputs) or list(open_features(Path(clips.features or "")).ids)
         features, problems = _look_up(trained, ids, clips)
         return Request([Item(clip, problem=problems.get(clip)) for clip in ids], features)
     paths = [Path(path) for path in ([clips.videos] if clips.videos else inputs)]
     if not paths:
-        raise UserError("Name the videos, images or folders to caption, or give --features.")
+        raise UserError("Name the videos, images or folders to caption, or give `features`.")
     listed = list_clips(paths)
     if not listed:
         raise UserError(f"There is no video or image in {', '.join(map(str, paths))}.")
@@ -217,14 +219,14 @@ def check_chain(captioner: TrainedModel, translator: TrainedModel) -> None:
     for trained, task, place in (captioner, "caption", "RUN"), (translator, "translate", "it"):
         if trained.config.task != task:
             raise UserError(
-                f"--translate needs {place} to be a run of --task {task}, and {trained.run.path} "
-                f"is one of --task {trained.config.task}."
+                f"To translate captions, {place} must be a {task} run, and {trained.run.path} "
+                f"is a {trained.config.task} run."
             )
     written, read = captioner.config.target.language, translator.config.source.language
     if canonical(written or "") != canonical(read or ""):
         raise UserError(
             f"{captioner.run.path} writes {written}, but {translator.run.path} translates from "
-            f"{read} to {translator.config.target.language}. Give --translate a run from {written}."
+            f"{read} to {translator.config.target.language}. Use a translator from {written}."
         )
 
 
@@ -240,7 +242,7 @@ def run_translator(run: Path, source: str | None = None, target: str | None = No
     model = load(Path(run))
     config = model.config
     if config.task != "translate":
-        raise UserError(f"{run} is a {config.task} run. Drafting needs one of --task translate.")
+        raise UserError(f"{run} is a {config.task} run. Drafting needs a translator.")
 
     def translate(sentences: Sequence[str]) -> list[Translation]:
         best = (hypotheses[0] for hypotheses in model.decode(source=list(sentences)))

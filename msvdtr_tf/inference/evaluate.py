@@ -104,7 +104,7 @@ def in_asked_language(trained: TrainedModel, options: ReadOptions) -> TrainedMod
 def sources_of(trained: TrainedModel, given: Sources) -> Sources:
     """Lay what is `given` over the run's own."""
     sources = run_splits.run_sources(trained.run.read_manifest(), trained.run.read_config(), given)
-    if trained.config.target.also:  # its --source may be the language that is now the target
+    if trained.config.target.also:  # its `source` may be the language that is now the target
         options = replace(sources.read_options, source=given.read_options.source)
         return replace(sources, read_options=options)
     return sources
@@ -128,7 +128,7 @@ def read_split(trained: TrainedModel, split: str, given: Sources) -> Examples:
     _require_own_language(trained, given.read_options.target)
     sources, target = sources_of(trained, given), trained.config.target
     if sources.data and not given.data and not Path(sources.data).exists():
-        raise UserError(f"The run's data is no longer at {sources.data}. Name it with --data.")
+        raise UserError(f"The run's data is no longer at {sources.data}. Name it with `data`.")
     records = [run_splits.load_record(run, given) for run in trained.runs]
     splitter = _choose_splitter(trained, split, given, records)
     if target.also:
@@ -172,7 +172,7 @@ def _require_own_language(trained: TrainedModel, column: str | None) -> None:
     if target.also or (language_code(column) and language_code(target.languages[0])):
         raise UserError(
             f"{trained.run.path} writes {target.language}, and cannot be scored against {column}. "
-            "Leave out --target."
+            "Leave out `target`."
         )
 
 
@@ -211,10 +211,10 @@ def save_outputs(outputs: Outputs, folder: PathLike) -> None:
 
 def _with_other_clips(examples: Examples) -> Examples:
     if examples.features is None:
-        raise UserError("--incongruent needs a model that sees clips.")
+        raise UserError("`incongruent` needs a model that sees clips.")
     clips = examples.distinct_clips
     if len(clips) < 2:
-        raise UserError("--incongruent needs at least two clips in the split.")
+        raise UserError("`incongruent` needs at least two clips in the split.")
     # Half the list away, because neighbours are often cut from the same video.
     half = len(clips) // 2
     others = dict(zip(clips, clips[half:] + clips[:half], strict=True))

@@ -31,7 +31,7 @@ def cut_into_windows(
 ) -> list[Clip]:
     """Cover a whole file with clips of that length. A rest of under half of it joins the last."""
     if not _SHORTEST_WINDOW <= seconds < math.inf:
-        raise UserError(f"--window must be at least {_SHORTEST_WINDOW} seconds, and is {seconds}.")
+        raise UserError(f"`window` must be at least {_SHORTEST_WINDOW} seconds, and is {seconds}.")
     first, last = _milliseconds_of(video.path, FrameLimit(max_pixels))
     step = round(seconds * 1000)
     starts = [first + step * n for n in range(max((last - first + step // 2) // step, 1))]

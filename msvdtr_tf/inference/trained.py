@@ -99,7 +99,7 @@ class TrainedModel:
         search = self.config.search
         if n_best < 1 or (beam is not None and n_best > beam >= 1):
             limit = search.width if beam is None else beam
-            raise UserError(f"--n-best must be from 1 to the beam, {limit}, and is {n_best}.")
+            raise UserError(f"`n_best` must be from 1 to the beam, {limit}, and is {n_best}.")
         if beam is not None or search.method == "beam":
             changes = {"beam": max(search.beam, n_best) if beam is None else beam}
         else:
@@ -115,7 +115,7 @@ class TrainedModel:
         if config is None:
             raise UserError(
                 f"{self.run.path} did not learn to write {language}, only "
-                f"{' and '.join(self.config.target.languages)}. Leave out --target, or use a run "
+                f"{' and '.join(self.config.target.languages)}. Leave out `target`, or use a run "
                 "that did."
             )
         if config == self.config:
@@ -158,7 +158,7 @@ class TrainedModel:
         visual = (videos is not None) + (features is not None)
         if (source is not None) != config.reads_text or visual != config.reads_video:
             wanted = ["source"] * config.reads_text + ["videos or features"] * config.reads_video
-            raise UserError(f"A model for --task {config.task} takes {' and '.join(wanted)}.")
+            raise UserError(f"A model for the task {config.task} takes {' and '.join(wanted)}.")
         if isinstance(source, str) or isinstance(videos, str | Path):
             raise UserError("Give a list of inputs, even if it holds just one.")
         clips: Sequence[np.ndarray] | None = None
@@ -232,7 +232,7 @@ def open_generator(run: RunFolder, settings: Mapping[str, Any]) -> TextGenerator
     if not run.best_model.is_file():
         raise UserError(
             f"{run.path} has no model yet: its first epoch has not ended. "
-            f"To go on with it: fit --out {run.path} --resume"
+            f"To go on with it, run: msvdtr-tf fit --out {run.path} --resume"
         )
     model = load_model(run.best_model)
     return TextGenerator(model, config, tokenizers["target"], tokenizers.get("source"))
@@ -241,9 +241,11 @@ def open_generator(run: RunFolder, settings: Mapping[str, Any]) -> TextGenerator
 def warn_of_idle(settings: Mapping[str, Any], search: SearchSettings) -> None:
     given = [name for name in _OF_SAMPLING if f"search.{name}" in settings]
     if given and search.method != "sample":
-        logger.warning("Beam search does not use search.%s. To sample, add --sample.", given[0])
+        logger.warning(
+            "Beam search does not use search.%s. To sample, set search.method to sample.", given[0]
+        )
     elif "samples" in given and search.consensus == "none":
-        logger.warning("Only --consensus uses search.samples. To print several, give --n-best.")
+        logger.warning("Only MBR decoding uses search.samples. To print several, give `n_best`.")
 
 
 def load_tokenizers(run: RunFolder, config: Config) -> dict[str, Tokenizer]:
@@ -273,10 +275,10 @@ def model_mismatch(first: TextGenerator, other: TextGenerator) -> str | None:
         return (
             f"their target vocabularies differ ({len(pieces):,} and {len(other_pieces):,} pieces). "
             "Train both on the same text with the same target settings, or with one "
-            "--target-tokenizer"
+            "target.tokenizer"
         )
     if ours.degradation != theirs.degradation:
-        return "they degrade the source in different ways. Give both the same with --set"
+        return "they degrade the source in different ways. Give both the same with `settings`"
     return None
 
 

@@ -1,7 +1,7 @@
 """The one table of languages: their codes, and the names that people write for them.
 
 The list is short on purpose: in all of ISO 639, "id", "my", "to" and "val" are languages too.
-Any other language is named with `--source`, `--target` or `--columns`.
+Any other language is named with `source`, `target` or `columns`.
 """
 
 import unicodedata

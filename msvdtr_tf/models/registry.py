@@ -36,7 +36,7 @@ def complete_model_settings(config: Config) -> Config:
         raise UserError(f"There is no architecture called {name!r}. {suggest(name, ARCHITECTURES)}")
     architecture = ARCHITECTURES[name]
     if architecture.task != config.task:
-        raise UserError(f"{name} is a model for --task {architecture.task}, not {config.task}.")
+        raise UserError(f"{name} is a model for the task {architecture.task}, not {config.task}.")
     settings = validate(architecture.Settings, config.model.arguments, prefix="model.")
     model = ModelSettings(architecture=name, **settings.model_dump())
     return config.model_copy(update={"model": model})

@@ -25,11 +25,13 @@ def resolve_config(preset: str | None, own: Settings) -> Config:
         raise UserError(f"There is no task called {task!r}. {suggest(str(task), TASKS)}")
     if preset is None:
         if task is None:
-            raise UserError("Say what to train: --task caption, translate or mmt, or a --preset.")
+            raise UserError(
+                "Say what to train: a `task` (caption, translate or mmt) or a `preset`."
+            )
         preset = DEFAULT_PRESETS[task]
     base = _expand_preset(preset)
     if task not in (None, base["task"]):
-        raise UserError(f"The preset {preset} is for --task {base['task']}, not {task}.")
+        raise UserError(f"The preset {preset} is for the task {base['task']}, not {task}.")
     return validate(Config, overlay(base, own))
 
 

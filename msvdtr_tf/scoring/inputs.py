@@ -53,7 +53,7 @@ from msvdtr_tf.scoring.metrics import Hypotheses, References, check_pairing
 logger = logging.getLogger(__name__)
 
 FORMATS = ("keyed", "plain")
-_MEND = "Every output needs references; --subset leaves out the references that have no output."
+_MEND = "Every output needs references; `subset` leaves out the references that have no output."
 _LINES_TO_JUDGE_LANGUAGE = 50
 _NO_HINTS = Hints(None, None, ())  # a file's name decides neither its language nor its layout
 # A table of results may have several columns of ids or text. These names decide among them.
@@ -289,13 +289,15 @@ def _are_keyed(outputs: Sequence[_File], references: Sequence[_File]) -> bool:
     if all(ID in file.roles for file in files) and not _open_with_counts(outputs[0], references[0]):
         if any(file.is_table for file in files):
             return True
-        logger.warning("The files are paired by line. If they open with ids, pass --format keyed.")
+        logger.warning(
+            "The files are paired by line. If they open with ids, pass `format='keyed'`."
+        )
     with_ids = [file for file in outputs if file.is_table and ID in file.roles]
     with_ids += [file for file in references if file.is_table and not _has_row_for_line(file)]
     if with_ids and (plain := next((file for file in files if ID not in file.roles), None)):
         raise UserError(
             f"{with_ids[0].name} has ids, but {plain.name} has none. Give both as id<TAB>text, or "
-            "pass --format plain to pair whole lines in order."
+            "pass `format='plain'` to pair whole lines in order."
         )
     return False
 
@@ -324,7 +326,7 @@ def _language_of(file: _File, keyed: bool) -> str:
     is_long = len(file.lines) >= _LINES_TO_JUDGE_LANGUAGE
     if keyed and is_long and not re.search(r"[ıİğĞşŞ]|\\u01[135]", "".join(file.lines)):
         logger.warning(
-            "%s is scored as Turkish but has none of its letters. Name the language with --lang.",
+            "%s is scored as Turkish but has none of its letters. Set `language`.",
             file.name,
         )
     return DEFAULT_TARGET
@@ -359,7 +361,7 @@ def _text_columns(layout: Layout, names: list[str], language: str) -> list[int]:
     if language not in roles:
         raise UserError(
             f"{layout.table.name} has {', '.join(filled(layout.header or roles))}, and none of "
-            f"them is clearly the {language!r} text. Choose a language's column with --lang, or "
+            f"them is clearly the {language!r} text. Choose a column with `language`, or "
             "name the column `caption`."
         )
     return [index for index, role in enumerate(roles) if role == language]
@@ -380,7 +382,7 @@ def _entries(file: _File, language: str, as_clips: bool = False) -> list[_Entry]
         if not records:
             raise UserError(
                 f"{file.name} has no {language!r} rows, only {name_some(sorted(set(listed)))}. "
-                "Choose the language with --lang."
+                "Choose the language with `language`."
             )
         logger.info("%s: %d of %d rows are in %r.", file.name, len(records), len(listed), language)
     maker, entries = RowMaker(sys.maxsize), []
@@ -398,7 +400,7 @@ def _entries(file: _File, language: str, as_clips: bool = False) -> list[_Entry]
             if not id or (len(found) == 1 and " " in id):
                 raise UserError(
                     f"{place} is not id<TAB>text: {' '.join(found)[:60]!r}. Mend the line, or pass "
-                    "--format plain to pair the files line by line."
+                    "`format='plain'` to pair the files line by line."
                 )
             if layout.table.header and re.fullmatch(r"\d+\.0", id):  # a data frame's JSON
                 id = id.removesuffix(".0")

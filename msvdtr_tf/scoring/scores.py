@@ -201,7 +201,7 @@ def _warn_of_decomposed_letters(items: Items) -> None:
     if count := sum(not unicodedata.is_normalized("NFC", text) for text in texts):
         logger.warning(
             "Sentences with letters in decomposed form (ş as s and a cedilla): %d. Such letters "
-            "do not match their usual form; --normalize cased makes them equal.",
+            "do not match their usual form; `normalization='cased'` makes them equal.",
             count,
         )
 

@@ -40,7 +40,7 @@ def export_ctranslate2(trained: TrainedModel, out: Path, quantization: str | Non
     if quantization not in (None, "int8"):
         raise UserError(f"There is no quantization called {quantization!r}. Choose int8, or none.")
     if os.path.lexists(out):
-        raise UserError(f"{out} exists already. Remove it, or give another --out.")
+        raise UserError(f"{out} exists already. Remove it, or give another `out`.")
     try:
         importlib.import_module("ctranslate2")
     except ImportError as error:
@@ -61,12 +61,12 @@ def _require_convertible(trained: TrainedModel) -> None:
     if architecture != "transformer":
         raise UserError(
             f"CTranslate2 runs only the architecture transformer, and {trained.run.path} has "
-            f"{architecture}. Leave out --format to get a SavedModel."
+            f"{architecture}. Leave out `format` to get a SavedModel."
         )
     if not trained.model.settings.encoder_layers:
         raise UserError(
             f"CTranslate2 needs at least one encoder layer, and {trained.run.path} has none. "
-            "Leave out --format to get a SavedModel."
+            "Leave out `format` to get a SavedModel."
         )
 
 

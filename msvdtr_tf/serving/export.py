@@ -62,17 +62,17 @@ def export(
     if format == "ctranslate2":
         if with_backbone or limits != _USUAL_LIMITS:
             raise UserError(
-                "--with-backbone and the --max options are for a SavedModel. Leave them out."
+                "`with_backbone` and the request limits are for a SavedModel. Leave them out."
             )
         folder = Path(f"{usual}-ctranslate2" if out is None else out)
         return export_ctranslate2(trained, folder, quantization)
     if quantization is not None:
-        raise UserError("--quantization needs --format ctranslate2.")
+        raise UserError("`quantization` needs `format='ctranslate2'`.")
     base = usual if out is None else Path(out)
     if set("[\\") & set(base.as_posix()):
         raise UserError(
             f"TensorFlow cannot load a model from {base}: it reads [ and \\ in a path as a "
-            "pattern. Give another --out."
+            "pattern. Give another `out`."
         )
     backbone = _load_backbone(trained, limits) if with_backbone else None
     with new_version(base) as (draft, version):
@@ -103,23 +103,25 @@ def _usual_name(trained: TrainedModel) -> str:
 def _load_backbone(trained: TrainedModel, limits: RequestLimits) -> Backbone:
     if trained.needs is None:
         raise UserError(
-            f"{trained.run.path} is a translator, which sees no clips. Leave out --with-backbone."
+            f"{trained.run.path} is a translator, which sees no clips. Leave out `with_backbone`."
         )
     if (origin := trained.needs.origin) is None:
         raise UserError(
             f"{trained.run.path} was trained on features of unknown origin, so no backbone is "
-            "known to make the same kind. Leave out --with-backbone, and send features."
+            "known to make the same kind. Leave out `with_backbone`, and send features."
         )
     named = trained.config.video.weights
     weights = Path(named).expanduser() if named else None
     if difference := origin.difference(feature_origin(origin.backbone, origin.frames, weights)):
         raise UserError(
             f"The run was trained on features made with {difference}. "
-            "Name its weights file with --set video.weights=FILE."
+            "Name its weights file in the setting video.weights."
         )
     backbone = load_backbone(origin.backbone, weights)
     if backbone.size**2 > limits.pixels:
-        raise UserError(f"--max-pixels must be at least {backbone.size**2}, for {backbone.name}.")
+        raise UserError(
+            f"`limits.pixels` must be at least {backbone.size**2}, for {backbone.name}."
+        )
     logger.info(
         "For the signature %s, send %d frames a video; %s sees them at %d x %d pixels.",
         *(FRAMES, origin.frames, backbone.name, backbone.size, backbone.size),
@@ -162,7 +164,7 @@ def new_version(base: Path) -> Iterator[tuple[Path, Path]]:
     try:
         if (base / "saved_model.pb").exists():
             raise UserError(
-                f"{base} is one version of a model. Give --out the folder that holds the versions."
+                f"{base} is one version of a model. Give `out` the folder that holds the versions."
             )
         with file_lock(base / _LOCK):
             numbers = [int(path.name) for path in base.iterdir() if path.name.isdecimal()]

@@ -16,4 +16,4 @@ class RequestLimits:
     def __post_init__(self) -> None:
         for name, limit in asdict(self).items():
             if not 0 < limit < 2**31:
-                raise UserError(f"--max-{name} must be from 1 to {2**31 - 1}, and is {limit}.")
+                raise UserError(f"`limits.{name}` must be from 1 to {2**31 - 1}, and is {limit}.")

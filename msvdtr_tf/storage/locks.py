@@ -80,7 +80,7 @@ def new_folder(folder: Path) -> Iterator[Path]:
     folder = folder.resolve()
     with exclusively(folder):
         if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-            raise UserError(f"{folder} already exists and is left as it is. Choose another --out.")
+            raise UserError(f"{folder} already exists and is left as it is. Choose another `out`.")
         with atomic_folder(folder, folder.with_name(f".partial-{folder.name}")) as draft:
             yield draft
 

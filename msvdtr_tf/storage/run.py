@@ -66,13 +66,13 @@ class RunFolder:
         if self.is_set_up:
             self.read_manifest()
             raise UserError(
-                f"{self.path} already holds a run. Add --resume to go on with it, or give "
-                "another --out."
+                f"{self.path} already holds a run. Add `resume` to go on with it, or give "
+                "another `out`."
             )
         if (self.path / MANIFEST).is_file():
             self.read_manifest()  # a run that died while it was set up has nothing to lose
         elif self.path.is_file() or any(self.path.glob("[!.]*")):
-            raise UserError(f"{self.path} is not an empty folder. Give another --out.")
+            raise UserError(f"{self.path} is not an empty folder. Give another `out`.")
 
     @contextmanager
     def locked(self) -> Iterator[None]:

@@ -89,7 +89,7 @@ def _read(stream: IO[bytes], name: str, encoding: str | None) -> Iterator[str]:
     if first and re.match(r'\{.*"text":', first[0]):
         return json_paragraphs(lines, name)
     if _TABLES.intersection(Path(name.lower()).suffixes):
-        logger.warning(f"{name} is read as plain text, ids and all. For one column, use --data.")
+        logger.warning(f"{name} is read as plain text, ids and all. For one column, use `data`.")
     return lines
 
 

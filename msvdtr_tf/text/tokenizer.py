@@ -329,7 +329,7 @@ def decode_pieces(tokenizer: Tokenizer, lines: Iterable[str], name: str, *, ids:
         except KeyError as error:
             raise UserError(
                 f"{name}, line {number}: {error} is not an id from 0 to {len(known) - 1}. "
-                "Use the tokenizer that wrote it, or leave out --ids for pieces."
+                "Use the tokenizer that wrote it, or leave out `ids` for pieces."
             ) from error
     texts = (text for batch in in_batches(rows) for text in tokenizer.detokenize(batch).numpy())
     return [text.decode() for text in texts]

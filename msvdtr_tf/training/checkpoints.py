@@ -112,7 +112,7 @@ class Checkpoints:
         if paths:
             raise UserError(
                 f"Every checkpoint in {self._folder} is damaged. The run's best model still "
-                "decodes; to train again, give another --out."
+                "decodes; to train again, give another `out`."
             )
         return TrainingState()
 

@@ -133,7 +133,7 @@ class Workers:
             if self.count == 1:
                 raise
             raise UserError(
-                "Lost contact with another worker. Start all of them again with --resume, and "
+                "Lost contact with another worker. Start all of them again with `resume`, and "
                 "they go on from the last checkpoint."
             ) from error
 

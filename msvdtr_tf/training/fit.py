@@ -140,7 +140,7 @@ def _earlier_setup(out: PathLike | None, resume: bool) -> dict[str, Any] | None:
     """Read the run that is to go on, or make sure that a new one overwrites nothing."""
     if out is None:
         if resume:
-            raise UserError("--resume needs --out, the folder of the run to go on with.")
+            raise UserError("`resume` needs `out`, the folder of the run to go on with.")
         return None
     run = RunFolder(Path(out))
     if resume and run.is_set_up:
@@ -222,7 +222,9 @@ def _starting_generator(job: Job, run: RunFolder, parent: TrainedModel | None) -
 
 def new_job(preset: str | None, own: Settings, sources: Sources, init_from: PathLike | None) -> Job:
     if preset and init_from:
-        raise UserError("--init-from brings its own settings. Leave out --preset, and use --set.")
+        raise UserError(
+            "`init_from` brings its own settings. Leave out `preset`, and use `settings`."
+        )
     parent = load(init_from) if init_from else None
     if parent:
         config = on_fine_tuning(parent.config, own, sources.read_options.target)
@@ -232,8 +234,8 @@ def new_job(preset: str | None, own: Settings, sources: Sources, init_from: Path
     require_a_start(config, fine_tuning=bool(parent))
     if not sources.data:
         if sources.videos:
-            raise UserError("--videos needs --data, the captions of those clips.")
-        logger.info("No --data, so this trains on the generated sample of moving shapes.")
+            raise UserError("`videos` needs `data`, the captions of those clips.")
+        logger.info("No `data`, so this trains on the generated sample of moving shapes.")
     inherited = None
     kept: Places = {}
     if parent:

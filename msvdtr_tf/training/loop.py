@@ -163,7 +163,10 @@ class Trainer:
                     self._manager.save_checkpoint(state)
                     saved = now
                 if stop:
-                    logger.warning("Saved. To go on: fit --out %s --resume", self._manager.run.path)
+                    logger.warning(
+                        "Saved. To go on, run: msvdtr-tf fit --out %s --resume",
+                        self._manager.run.path,
+                    )
                     raise KeyboardInterrupt
 
     def _end_epoch(self, stage: Stage, state: TrainingState, title: str) -> None:

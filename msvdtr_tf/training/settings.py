@@ -65,7 +65,7 @@ def require_a_start(config: Config, fine_tuning: bool) -> None:
     if not config.training.epochs and not fine_tuning:
         raise UserError(
             "With training.epochs at 0, the self-critical stage has no trained model to start "
-            "from. Give --init-from, or --epochs 1 or more."
+            "from. Give `init_from`, or set training.epochs to 1 or more."
         )
 
 
@@ -91,9 +91,9 @@ def with_origin(config: Config, own: Settings, origin: FeatureOrigin | None) -> 
     for key, value in actual.items():
         asked = own.get("video", {}).get(key)
         if asked and not origin:
-            logger.warning("--%s has no effect here: no features are extracted.", key)
+            logger.warning("video.%s has no effect here: no features are extracted.", key)
         elif asked and asked != value:
-            raise UserError(f"The features have {key} {value}, not {asked}. Leave out --{key}.")
+            raise UserError(f"The features have {key} {value}, not {asked}. Leave out video.{key}.")
     return changed(config, {"video": actual})
 
 
@@ -127,7 +127,7 @@ def on_fine_tuning(parent: Config, own: Settings, target: str | None = None) -> 
     config = complete_model_settings(changed(parent, own))
     for key, difference in _differences(parent, config).items():
         if key.startswith("model.") and not key.endswith("dropout"):
-            raise UserError(f"--init-from keeps the model's shape, but {difference}.")
+            raise UserError(f"`init_from` keeps the model's shape, but {difference}.")
     return config
 
 
@@ -141,7 +141,7 @@ def _differences(old: Config, new: Config) -> dict[str, str]:
 
 
 def refuse_resume(difference: str) -> None:
-    raise UserError(f"Cannot resume: {difference}. Undo that, or start a run in another --out.")
+    raise UserError(f"Cannot resume: {difference}. Undo that, or start a run in another `out`.")
 
 
 def _flatten(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
@@ -178,7 +178,7 @@ def warn_of_tiny_batches(training: TrainingSettings, own: Settings) -> None:
     if training.batch_unit == "tokens" and "batch_unit" not in own and training.batch_size <= 256:
         logger.warning(
             "Here training.batch_size counts tokens, and %d make only a few sentences. If you "
-            "meant sentences, add --set training.batch_unit=sentences.",
+            "meant sentences, set training.batch_unit to sentences.",
             training.batch_size,
         )
 

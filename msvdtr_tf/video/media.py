@@ -17,9 +17,7 @@ from msvdtr_tf.config import MAX_PIXELS
 from msvdtr_tf.errors import UserError
 
 _LARGEST_OPTION = 2**31 - 1
-_MEND = (
-    "shrink it, or raise the limit with --set video.max_pixels=N (for `extract`, --max-pixels N)"
-)
+_MEND = "shrink it, or raise the setting video.max_pixels (when only extracting, `max_pixels`)"
 _FALLBACK_RATE = 25  # FFmpeg's own, for a stream that states none
 # PyAV 18 refuses a file with a tag that is not UTF-8 unless told otherwise. PyAV 19 accepts such a
 # file, and no longer has the argument.
@@ -36,7 +34,7 @@ class FrameLimit:
 
     def __post_init__(self) -> None:
         if self.pixels < 1:
-            raise UserError(f"--max-pixels must be at least 1, and is {self.pixels}.")
+            raise UserError(f"`max_pixels` must be at least 1, and is {self.pixels}.")
 
     def decoder_options(self) -> dict[str, str]:
         """Make FFmpeg refuse before it allocates. It counts its padding, so leave room for that."""

@@ -72,7 +72,7 @@ def test_rows_without_a_clip_are_dropped_and_counted(caplog):
     assert "Dropped 2 rows whose clip is missing: b" in caplog.text
 
 
-@pytest.mark.parametrize(("clip", "message"), [("vid3", "--id-map"), (None, "names no clips")])
+@pytest.mark.parametrize(("clip", "message"), [("vid3", "`id_map`"), (None, "names no clips")])
 def test_finding_no_clip_is_an_error(clip, message):
     with pytest.raises(UserError, match=message):
         keep_clips(corpus_of(clip), ["a"])

@@ -41,5 +41,5 @@ def test_windows_cover_the_video_and_a_short_rest_joins_the_last(tmp_path):
     assert ids(2.2) == ["talk_0_2.2", "talk_2.2_5"]
     assert ids(60) == ["talk_0_5"]
     for wrong in (0, float("nan"), float("inf")):
-        with pytest.raises(UserError, match="--window must be at least"):
+        with pytest.raises(UserError, match="`window` must be at least"):
             ids(wrong)

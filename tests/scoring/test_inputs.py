@@ -189,7 +189,7 @@ def test_a_workbook_gives_its_test_sheet_or_else_its_first(read):
 
 def test_a_caption_past_the_limit_is_refused_until_it_is_raised_but_a_document_is_not(read):
     long = "a" * 100_001
-    with pytest.raises(UserError, match=r"ref0.txt:2 holds 100,001 .*--max-line-length"):
+    with pytest.raises(UserError, match=r"ref0.txt:2 holds 100,001 .*`max_line_length`"):
         read("7\tx\n", f"7\tx\n7\t{long}\n")
     assert read(f"7\t{long}\n", "7\tx\n", max_line_length=100_001)[0] == {"7": long}
     assert read(long, "x")[0] == [long]
@@ -215,7 +215,7 @@ def test_a_subset_drops_references_but_never_outputs(read):
         ("7\tx\n8 no tab\n", REFERENCES_TSV, "hyp:2 is not id<TAB>text"),
         ("7\tx\n8\tx\n9\tx\ty\n", REFERENCES_TSV, "hyp:3 has 3 columns"),
         ("bir adam\nbir kedi\nbir kuş\n", REFERENCES_TSV, r"ref0.txt has ids, but \S+hyp has none"),
-        ("7\tx\n", "id\ten\tde\n7\ta\tb\n", "--lang"),
+        ("7\tx\n", "id\ten\tde\n7\ta\tb\n", "`language`"),
         ("7\tx\n", 'id,caption\n7,"open\n7,x\n', "ref0.txt:2 has a quoted cell"),
         ("", REFERENCES_TSV, "hyp is empty"),
         ('[{"image_id": 7,\n"caption": }]', REFERENCES_TSV, "hyp:2 is not valid JSON"),

@@ -41,7 +41,7 @@ def test_a_backbone_needs_a_run_that_knows_it(refusal, trained, make_run, tmp_pa
 
 
 def test_a_limit_must_fit():
-    with pytest.raises(UserError, match="--max-frames must be from 1"):
+    with pytest.raises(UserError, match=r"`limits\.frames` must be from 1"):
         RequestLimits(frames=0)
 
 
@@ -91,7 +91,7 @@ def test_an_export_that_differs_from_the_run_is_refused(refusal, answer_with, an
 def test_an_odd_folder_name_is_refused_only_if_tensorflow_cannot_load_it(answer_with, tmp_path):
     model, out = answer_with(lambda values, _: ("a", values)), tmp_path / "ışık (1) *?"
     assert workflow.export(model, str(out)) == out / "1"
-    with pytest.raises(UserError, match="Give another --out"):
+    with pytest.raises(UserError, match="Give another `out`"):
         workflow.export(model, tmp_path / "run[1]")
 
 

@@ -54,7 +54,7 @@ def test_a_dump_gives_the_prose_of_its_articles(tmp_path):
 
 def test_a_table_given_as_plain_text_is_warned_of(tmp_path, caplog):
     assert read(tmp_path, "train.tsv", b"vid1\tkedi\n") == ["vid1\tkedi"]
-    assert "use --data" in caplog.text
+    assert "use `data`" in caplog.text
 
 
 def test_a_folder_of_wikiextractor_output_in_both_formats(tmp_path):
@@ -76,7 +76,7 @@ def test_a_large_file_is_utf8_unless_told_otherwise(tmp_path, streamed):
     text = "ışık\r\n" * 100
     assert read(tmp_path, "text", text.encode("utf-8-sig")) == ["ışık"] * 100
     assert read(tmp_path, "text", text.encode("cp1254"), "cp1254") == ["ışık"] * 100
-    with pytest.raises(UserError, match="--encoding"):
+    with pytest.raises(UserError, match="`encoding`"):
         read(tmp_path, "text", text.encode("cp1254"))
 
 

@@ -121,7 +121,7 @@ def test_bad_features_are_refused_before_a_run_is_made(corpus, tmp_path):
     np.savez(tmp_path / "nan.npz", **features)
     with pytest.raises(UserError, match="train_11_2"):
         fit((corpus[0], tmp_path / "nan.npz"), tmp_path / "run")
-    with pytest.raises(UserError, match="--videos DIR or --features PATH"):
+    with pytest.raises(UserError, match="`videos` or `features`"):
         fit((corpus[0], None), tmp_path / "run")
     assert not (tmp_path / "run").exists()
 

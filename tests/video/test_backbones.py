@@ -101,7 +101,7 @@ def test_a_failed_or_wrong_download_is_an_error(monkeypatch, tmp_path, name, cli
         raise Exception("no route to the host")
 
     monkeypatch.setattr(client, function, offline)
-    with pytest.raises(UserError, match=r"no route to the host\nFetch https://.* --weights"):
+    with pytest.raises(UserError, match=r"no route to the host\nFetch https://.* `weights`"):
         load_backbone(name)
     (tmp_path / "page").write_text("<html>Sign in</html>")
     monkeypatch.setattr(client, function, lambda *arguments, **options: tmp_path / "page")

@@ -23,7 +23,7 @@ from pathlib import Path
 import numpy as np
 from msvdtr_tf.config import VideoSettings
 from msvdtr_tf.corpus import list_clips
-from msvdtr_tf.workflows import extract as workflow
+from msvdtr_tf.video import extraction as workflow
 from tests.kills import kill_at_each_step
 
 folder = Path(sys.argv[1])

@@ -150,7 +150,7 @@ def assert_limit_is_exact(path):
     clip, pixels = Clip("clip", path), LARGE[0] * LARGE[1]
     assert sample_frames(clip, 1, 8, max_pixels=pixels).shape == (1, 8, 8, 3)
     for limit in pixels - 1, 10_000:  # our own check, and the decoder's
-        with pytest.raises(UserError, match=rf"over the limit of {limit:,} pixels.*--max-pixels"):
+        with pytest.raises(UserError, match=rf"over the limit of {limit:,} pixels.*`max_pixels`"):
             sample_frames(clip, 1, 8, max_pixels=limit)
 
 

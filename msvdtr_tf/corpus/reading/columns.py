@@ -114,7 +114,7 @@ def sample_columns(records: list[Record], width: int) -> list[list[str]]:
 
 def ambiguous(name: str, cause: str, example: str = "id,-,en,tr") -> UserError:
     return UserError(
-        f"{name}: {cause}. Say what each column holds with --columns, as in --columns {example} "
+        f"{name}: {cause}. Say what each column holds with `columns`, as in `columns='{example}'` "
         "(- skips a column)."
     )
 
@@ -124,11 +124,11 @@ def roles_given(columns: str, width: int, name: str) -> list[str]:
     roles = [SKIP if word in (SKIP, "_") else role_named(word, ()) or word for word in names]
     if len(roles) != width:
         raise UserError(
-            f"--columns names {len(roles)} columns, and {name} has {width}. Name each one, with - "
-            "for those to skip, or set the --delimiter."
+            f"`columns` names {len(roles)} columns, and {name} has {width}. Name each one, with - "
+            "for those to skip, or set the `delimiter`."
         )
     if any(roles.count(role) > 1 for role in NOT_TEXT if role != SKIP):
-        raise UserError(f"--columns {columns} names one thing twice. Only a language may recur.")
+        raise UserError(f"`columns='{columns}'` names one thing twice. Only a language may recur.")
     return [canonical(role) for role in roles]
 
 

@@ -59,7 +59,7 @@ def read_records(lines: list[str], name: str) -> list[Record]:
 def _sign_called(name: str) -> str:
     sign = "\t" if name == "\\t" else _SIGNS.get(name.lower(), name)
     if len(sign) > 1 or sign in ('"', "\n", "\r"):
-        raise UserError(f"--delimiter cannot be {name!r}. {suggest(name, _SIGNS)}")
+        raise UserError(f"`delimiter` cannot be {name!r}. {suggest(name, _SIGNS)}")
     return sign
 
 
@@ -142,6 +142,6 @@ def _quoted_records(lines: list[str], name: str, sign: str, padded: bool) -> lis
         raise UserError(
             f"{name}:{number} has a quoted cell that is too long or does not close ({error}). "
             'Put the whole cell in quotes and write a quote inside it as "", or raise '
-            "--max-line-length."
+            "`max_line_length`."
         ) from error
     return records

@@ -34,7 +34,7 @@ def parse_id_map(lines: list[str], name: str) -> dict[str, str]:
         if len(names) != 2:
             raise UserError(
                 f"{name}:{number} does not hold two names, as each line of an id mapping must. "
-                "Mend it, or name the right file with --id-map."
+                "Mend it, or name the right file with `id_map`."
             )
         first, second = map(without_media_ending, names)
         if (

@@ -263,7 +263,7 @@ def fit_to_columns(cells: list[str], layout: Layout, line: int, single_text: boo
     raise UserError(
         f"{layout.table.name}:{line} has {len(cells)} cells, and the table has {width} columns. "
         "Quote a cell that holds the delimiter, name each column in the header, or set "
-        "--delimiter."
+        "`delimiter`."
     )
 
 
@@ -272,7 +272,7 @@ def _time(cell: str, role: str, name: str, line: int) -> float:
     if time is None:
         raise UserError(
             f"{name}:{line}: the {role} {cell[:40]!r} is not a time. Write seconds or "
-            "hours:minutes:seconds, or skip the column with --columns."
+            "hours:minutes:seconds, or skip the column with `columns`."
         )
     return time
 
@@ -284,6 +284,6 @@ def _split(cell: str, of_file: str | None, name: str, line: int) -> str | None:
     if split is None:
         raise UserError(
             f"{name}:{line}: the split {cell[:40]!r} is not train, val or test. Mend it, or skip "
-            "the column with --columns."
+            "the column with `columns`."
         )
     return split

@@ -262,7 +262,7 @@ def _report(corpus: Corpus, maker: RowMaker) -> None:
         if not re.fullmatch(r"[a-z]{2,3}([-_]\w+)?", name):
             logger.warning(
                 "%s is not a language code, so Turkish casing will not apply to it. If it should, "
-                "call that column tr with --columns.",
+                "call that column tr with `columns`.",
                 name,
             )
     if leaks := leaked_clips(corpus):

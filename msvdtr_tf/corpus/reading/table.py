@@ -43,7 +43,7 @@ def filled(cells: list[str]) -> list[str]:
 def too_long(place: str, length: int, limit: int) -> UserError:
     return UserError(
         f"{place} holds {length:,} characters, and the limit is {limit:,}. Put one sentence on a "
-        "line, or raise --max-line-length."
+        "line, or raise `max_line_length`."
     )
 
 

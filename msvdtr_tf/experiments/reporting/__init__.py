@@ -67,9 +67,9 @@ def report(
     if max_items < 1 or not 0 <= frames <= 30:
         raise UserError(f"Show 1 or more items and 0 to 30 frames, not {max_items} and {frames}.")
     if out.is_dir():
-        raise UserError(f"{out} is a folder. Give --out the name of a file, such as report.html.")
+        raise UserError(f"{out} is a folder. Give `out` the name of a file, such as report.html.")
     if videos and not Path(videos).is_dir():
-        raise UserError(f"There is no folder {videos}. Give --videos the folder of the clips.")
+        raise UserError(f"There is no folder {videos}. Give `videos` the folder of the clips.")
     metrics = metrics and check_metrics(metrics)
     models = {name: load(run, settings) for name, run in zip(_short_names(runs), runs, strict=True)}
     for trained in models.values():
@@ -116,7 +116,7 @@ def _shared_items(systems: Sequence[System]) -> list[Item]:
     lead = next((system for system in systems if system.translates), systems[0])
     shared = [item for item in lead.places if all(system.has(item) for system in systems)]
     if not shared:
-        raise UserError("The runs have no clip or sentence in common. Give them the same --data.")
+        raise UserError("The runs have no clip or sentence in common. Give them the same `data`.")
     if lacking := len(lead.places) - len(shared):
         logger.warning("%d items are not in every run's data, and are not shown.", lacking)
     return shared
@@ -164,7 +164,7 @@ def film_strips(
         if folder and Path(folder).is_dir():
             break
     else:
-        logger.info("The page has no frames. To add them, give --videos DIR.")
+        logger.info("The page has no frames. To add them, give `videos`.")
         return {}
     clips = find_clips(each.read_corpus(), Path(folder))
     if missing := [id for id in ids if id not in clips]:

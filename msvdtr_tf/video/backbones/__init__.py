@@ -45,7 +45,7 @@ def load_backbone(name: str, weights: Path | None = None) -> Backbone:
             raise
         raise UserError(
             f"Cannot load {weights} as the weights of {name}: {str(error).strip()[:300]}\n"
-            f"Give a file like {spec.weights.address}, or name its backbone with --backbone."
+            f"Give a file like {spec.weights.address}, or name its backbone with `backbone`."
         ) from error
     finally:
         keras.config.set_dtype_policy(policy)

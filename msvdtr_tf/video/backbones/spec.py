@@ -39,7 +39,7 @@ class PublishedWeights:
         return f"{algorithm}:{digest.hexdigest()}"
 
     def fetch(self) -> Path:
-        mend = f"Fetch {self.address} by other means, and name the file with --weights."
+        mend = f"Fetch {self.address} by other means, and name the file with `weights`."
         try:
             path = Path(self.download())
         except Exception as error:  # Keras raises the bare class

@@ -148,11 +148,11 @@ def test_several_unrelated_files_are_refused(read):
 
 def test_archives_past_the_limit_are_refused(read, tmp_path):
     large = b"v1\ta man runs\n" * 100_000
-    with pytest.raises(UserError, match="--max-unpacked-mb"):
+    with pytest.raises(UserError, match="`max_unpacked_mb`"):
         read({"x.tsv.gz": gzip.compress(large)}, max_unpacked_mb=1)
     with zipfile.ZipFile(tmp_path / "x.zip", "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("train.tsv", large)
-    with pytest.raises(UserError, match="--max-unpacked-mb"):
+    with pytest.raises(UserError, match="`max_unpacked_mb`"):
         read_corpus(tmp_path / "x.zip", ReadOptions(max_unpacked_mb=1))
 
 
