@@ -1,6 +1,7 @@
 """public-surface.txt lists all that users may rely on. Lines are added to it, and never removed.
 
-A setting's line has its default, because a stored run that lacks the setting gets that value.
+Run this file with Python to add the new lines. A setting's line has its default, because a stored
+run that lacks the setting gets that value.
 """
 
 import importlib
@@ -14,8 +15,24 @@ from msvdtr_tf.config import Config, Section
 from msvdtr_tf.models.registry import ARCHITECTURES
 from msvdtr_tf.presets import list_presets
 
-LISTED = set((Path(__file__).parent / "public-surface.txt").read_text("utf-8").splitlines())
-PACKAGES = ("", ".corpus", ".scoring", ".layers", ".text", ".video", ".models", ".decoding")
+FILE = Path(__file__).parent / "public-surface.txt"
+LISTED = set(FILE.read_text("utf-8").splitlines())
+# Everything in these modules' __all__ is public.
+PACKAGES = """
+    corpus corpus.downloading corpus.reading decoding experiments language layers models scoring
+    scoring.files storage.features text video workflows.chaining workflows.decode workflows.draft
+    workflows.extract workflows.sample workflows.subtitles
+""".split()  # noqa: SIM905
+# The manual imports these from modules that are otherwise private.
+DOCUMENTED = {
+    "config": ["TextSettings", "VideoSettings"],
+    "corpus.sample": ["make_sample"],
+    "inference.decode": ["run_translator", "subtitle", "translate_captions"],
+    "inference.subtitles": ["format_subtitles"],
+    "serving.limits": ["RequestLimits"],
+    "token_ids": ["BOS", "EOS", "PAD"],
+    "video.extraction": ["extract"],
+}
 
 
 def arguments(name, function):
@@ -26,9 +43,9 @@ def arguments(name, function):
             yield f"{name}({place}: {parameter.name})"
 
 
-def python_names(package):
-    module = importlib.import_module(f"msvdtr_tf{package}")
-    for short in module.__all__:
+def python_names(path, names=None):
+    module = importlib.import_module(path)
+    for short in names or module.__all__:
         name, value = f"{module.__name__}.{short}", getattr(module, short)
         yield name
         if inspect.isfunction(value):
@@ -61,8 +78,11 @@ def settings(prefix, section):
 
 
 def surface():
+    yield from python_names("msvdtr_tf")
     for package in PACKAGES:
-        yield from python_names(package)
+        yield from python_names(f"msvdtr_tf.{package}")
+    for module, names in DOCUMENTED.items():
+        yield from python_names(f"msvdtr_tf.{module}", names)
     yield from commands("msvdtr-tf", main)
     yield from (f"preset {name}" for name in list_presets())
     yield from settings("setting ", Config)
@@ -77,3 +97,7 @@ def test_nothing_that_was_released_is_gone():
 
 def test_all_that_is_public_is_listed():
     assert sorted(set(surface()) - LISTED) == []
+
+
+if __name__ == "__main__":
+    FILE.write_text("".join(f"{line}\n" for line in sorted({*LISTED, *surface()})), "utf-8")
