@@ -1,14 +1,14 @@
-"""The errors that a user can mend."""
+"""The exception for problems that a user can fix, and helpers for wording its messages."""
 
 import difflib
 from collections.abc import Iterable
 
 
 class UserError(Exception):
-    """A mistake in a user's files or arguments. The message names the cause and how to fix it.
+    """A problem with the user's files or arguments. The message says how to fix it.
 
-    A message names a parameter in backticks, as `n_best` or `format='plain'`. The command line
-    shows the matching flag in its place.
+    Messages name parameters in backticks, as in `n_best` or `format='plain'`. The command line
+    shows the matching flags instead, and exits with status 2.
     """
 
 
@@ -20,7 +20,7 @@ def name_some(names: Iterable[str], limit: int = 5) -> str:
 
 
 def suggest(name: str, known: Iterable[str]) -> str:
-    """Return a sentence that offers the closest known name, or all of them."""
+    """Return a sentence that suggests the closest known name, or else lists them all."""
     choices = sorted(known)
     close = difflib.get_close_matches(name, choices, n=1)
     return f"Did you mean {close[0]}?" if close else f"Choose from: {', '.join(choices)}."

@@ -1,4 +1,4 @@
-"""Progress bars, shown on a terminal when the package's logger lets notes through."""
+"""Progress bars. They appear only on a terminal, and only if the package logs at level INFO."""
 
 import logging
 from collections.abc import Iterable

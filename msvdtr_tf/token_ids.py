@@ -1,9 +1,12 @@
-"""The ids that mean the same in every vocabulary."""
+"""The ids of the special tokens, which are the same in every vocabulary.
+
+They are padding (`PAD`), an unknown piece (`UNK`), and a sentence's start (`BOS`) and end (`EOS`).
+"""
 
 PAD = 0
 UNK = 1
 BOS = 2
 EOS = 3
 
-# How they are shown, by id. The same letters in a user's text are ordinary text.
+# Their names, in order of id. The same characters in a user's text are treated as ordinary text.
 SPECIAL_PIECES = ("<pad>", "<unk>", "<s>", "</s>")

@@ -1,4 +1,4 @@
-"""Caption and translation metrics, their signatures, and tests of significance."""
+"""Metrics for captions and translations, and significance tests between systems."""
 
 from msvdtr_tf.scoring.comparison import Comparison, Estimate, compare
 from msvdtr_tf.scoring.inputs import Inputs, read_inputs

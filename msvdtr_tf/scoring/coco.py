@@ -17,7 +17,7 @@ logger = logging.getLogger(__name__)
 
 
 def bleu(items: Items, orders: Sequence[int]) -> dict[int, Measurement]:
-    """Count the n-grams once, and give a measurement for each of the highest `orders`."""
+    """Compute BLEU for each maximum n-gram order in `orders`, counting the n-grams only once."""
     cooked = [cook_refs(set(texts)) for texts in items.references]
 
     def count(hypothesis: str, references: tuple) -> list[int]:
@@ -36,7 +36,7 @@ def rouge_l(items: Items) -> Measurement:
     rouge = Rouge()
     values = [
         [
-            # Left to itself, the scorer finds an empty output equal to an empty reference.
+            # pycocoevalcap would give an empty output full marks against an empty reference.
             rouge.calc_score([hypothesis], set(texts)) if hypothesis else 0.0
             for hypothesis, texts in zip(system, items.references, strict=True)
         ]
@@ -64,14 +64,14 @@ def _bleu_from_counts(order: int, counts: Sequence[float]) -> float:
     matched, proposed = counts[2 : 2 + order], counts[6 : 6 + order]
     if not matched[0]:
         return 0.0
-    # The two small terms are coco-caption's. They decide the score of a short sentence.
+    # coco-caption adds these two small terms, which affect the scores of short sentences.
     precisions = [(m + 1e-15) / (p + 1e-9) for m, p in zip(matched, proposed, strict=True)]
     brevity = math.exp(min(0.0, 1 - reference_length / length))
     return 100 * brevity * math.prod(precisions) ** (1 / order)
 
 
 def _averaged(values: Sequence[Sequence[float]], signature: str) -> Measurement:
-    """Measure by the mean: the statistics of an item are its value and a count of 1."""
+    """Build a measurement that averages item scores: each item has its score and a count of 1."""
 
     def mean(counts: Sequence[float]) -> float:
         return 100 * counts[0] / counts[1]

@@ -15,14 +15,22 @@ from msvdtr_tf.scoring.scores import Scores, collect_scores, measure, write_reco
 logger = logging.getLogger(__name__)
 
 Groups = Mapping[Any, Hashable] | Sequence[Hashable]
-Drawn = tuple[float, np.ndarray]  # a score, and the same on each resampled test set
+Drawn = tuple[float, np.ndarray]  # the score on the test set, and on each resample of it
 
 _FEW_UNITS = 30
 
 
 @dataclass(frozen=True)
 class Estimate:
-    """A score and its 95% interval; for all but the baseline, the same for the difference."""
+    """One system's score by one metric, and its difference from the baseline.
+
+    Attributes:
+        score: The score on the whole test set.
+        interval: The score's 95% confidence interval.
+        difference: The score minus the baseline's. This and the next two are None for the baseline.
+        difference_interval: The difference's 95% confidence interval.
+        p_value: The p-value of the paired bootstrap test, as sacrebleu computes it.
+    """
 
     score: float
     interval: tuple[float, float]
@@ -33,9 +41,15 @@ class Estimate:
 
 @dataclass(frozen=True)
 class Comparison:
-    """`estimates[system][metric]`, the baseline first. `scores[system]` is what `score` gives.
+    """The result of `compare`.
 
-    `units` counts what was resampled: the groups, or without groups the items.
+    Attributes:
+        estimates: An `Estimate` for each system and metric, as `estimates[system][metric]`. The
+            baseline comes first.
+        signatures: For each metric, a string that records how it was computed.
+        units: The number of groups that were resampled, or of items if there are no groups.
+        resamples: The number of resampled test sets.
+        scores: For each system, the result that `score` gives.
     """
 
     estimates: dict[str, dict[str, Estimate]]
@@ -46,14 +60,16 @@ class Comparison:
 
     @property
     def baseline(self) -> str:
+        """The name of the system that the others are compared with."""
         return next(iter(self.estimates))
 
     @property
     def items(self) -> int:
+        """The number of ids or rows that were scored."""
         return self.scores[self.baseline].items
 
     def to_dict(self) -> dict[str, Any]:
-        """The object that `--json` prints."""
+        """Return the object that `msvdtr-tf compare --json` prints."""
         return {
             "baseline": self.baseline,
             "systems": {
@@ -67,7 +83,11 @@ class Comparison:
         }
 
     def save_items(self, path: str | Path) -> None:
-        """Write every system's item records as a table (`.tsv`, `.csv`), or else as JSON."""
+        """Write every system's score for each item to a file.
+
+        Args:
+            path: A `.tsv`, `.csv` or `.json` file. Any other extension gives JSON Lines.
+        """
         records = [
             {"system": name, **record}
             for name, scores in self.scores.items()
@@ -89,15 +109,28 @@ def compare(
     normalization: str | None = None,
     stock_meteor: bool = False,
 ) -> Comparison:
-    """Give every score a confidence interval, and test every system against the first.
+    """Test whether systems differ from a baseline, by paired bootstrap resampling.
 
     Args:
-        systems: Outputs by name, each in the form that `score` takes. The first is the baseline.
-        references: As for `score`, like the options from `language` on.
-        groups: The clip of each row, or of each id. Sentences about one clip are not independent,
-            so they are drawn together.
-        resamples: How many test sets to draw, with replacement.
-        seed: Fixes the draws. The default is sacrebleu's.
+        systems: Each system's outputs by name, in the form that `score` takes. The first system is
+            the baseline.
+        references: The references, as for `score`.
+        groups: The clip of each row or id. Sentences about one clip are not independent, so they
+            are resampled together.
+        resamples: The number of test sets to draw, with replacement.
+        seed: The random seed for resampling. The default is the same as sacrebleu's.
+        language: As for `score`.
+        metrics: As for `score`.
+        tokenize: As for `score`.
+        normalization: As for `score`.
+        stock_meteor: As for `score`.
+
+    Returns:
+        Each score with its 95% confidence interval, and each difference with its p-value.
+
+    Raises:
+        UserError: If outputs, references and groups cannot be paired, there are fewer than two
+            groups or items, or an option is invalid.
     """
     if not isinstance(systems, Mapping) or not systems:
         raise UserError("Give the systems as a mapping from name to outputs, the baseline first.")
@@ -132,7 +165,7 @@ def compare(
 
 
 def number_units(items: Items, groups: Groups | None) -> np.ndarray:
-    """Return for each item the number of the unit that it is drawn with."""
+    """Return the number of each item's group. Without groups, each item is a group of its own."""
     if groups is None:
         return np.arange(len(items.ids))
     if isinstance(groups, Mapping):
@@ -150,7 +183,7 @@ def number_units(items: Items, groups: Groups | None) -> np.ndarray:
 
 
 def count_units(unit_of: np.ndarray) -> int:
-    """Count what will be drawn, and object if it is too little."""
+    """Count the groups to resample. Refuse fewer than two, and warn if there are few."""
     units = int(unit_of.max()) + 1
     if units < 2:
         raise UserError("Resampling needs at least two clips or lines, and there is only one.")
@@ -160,7 +193,7 @@ def count_units(unit_of: np.ndarray) -> int:
 
 
 def resample(measured: Measurement, unit_of: np.ndarray, resamples: int, seed: int) -> np.ndarray:
-    """Return scores `[systems, resamples]`. One seed gives every metric the same draws."""
+    """Return scores `[systems, resamples]`. The same seed gives every metric the same resamples."""
     systems, _, width = measured.statistics.shape
     units = unit_of.max() + 1
     by_unit = np.zeros((systems, units, width))
@@ -181,7 +214,7 @@ def estimate(system: Drawn, baseline: Drawn | None) -> Estimate:
     if baseline is None:
         return Estimate(score, interval)
     difference, differences = score - baseline[0], samples - baseline[1]
-    # sacrebleu's test, except that ties count: it finds a system significantly unlike itself.
+    # This is sacrebleu's test with ties counted, so a system compared with itself gets p = 1.
     by_chance = np.abs(differences) - np.abs(differences).mean()
     as_large = np.count_nonzero(by_chance >= abs(difference) - 1e-9)
     p_value = (int(as_large) + 1) / (len(differences) + 1)

@@ -38,7 +38,7 @@ _JVM_OPTIONS = ("-Xmx2G", "-Dfile.encoding=UTF-8", "-Duser.language=en", "-Duser
 
 @dataclass(frozen=True)
 class Setup:
-    """The jar's code for a language, with its matchers' weights and its tuned parameters."""
+    """METEOR's settings for one language: its code, its matchers' weights and its parameters."""
 
     code: str
     weights: tuple[float, ...] = (1.0, 0.5)
@@ -73,7 +73,7 @@ class Setup:
         return matched / length if length else 0.0
 
 
-# The jar's own defaults, less the paraphrase tables: pycocoevalcap ships only the English one.
+# The jar's defaults. Only English matches paraphrases, since pycocoevalcap ships no other table.
 ENGLISH = Setup("en", (1.0, 0.6, 0.8, 0.6), 0.85, 0.2, 0.6, 0.75)
 _OTHER = Setup("other", (1.0,))
 _SETUPS = {
@@ -88,17 +88,17 @@ _SETUPS = {
 
 
 def setup_for(language: str) -> Setup:
-    """Return a language's setup. One that METEOR lacks gets exact matches only."""
+    """Return a language's settings. A language that METEOR does not support gets exact matching."""
     return _SETUPS.get(language, _OTHER)
 
 
 def without_separators(items: Items) -> Items:
-    """Remove three bars in a row, which separate the sentences of a request to the jar."""
+    """Remove `|||` from the text, because the jar uses it to separate sentences."""
     return items.rewritten(lambda text: text.replace("|||", " "))
 
 
 def meteor(items: Items, setup: Setup, language: str) -> Measurement:
-    """Measure every system with one start of Java. Raises `JavaError` if that fails."""
+    """Compute METEOR for every system in one Java process. Raise `JavaError` if Java fails."""
     if setup is ENGLISH:  # coco-caption's command line; -norm tokenises and lowers the case
         arguments, case, patience = ["-norm"], "jar", 90  # the paraphrases are slow to load
     else:
@@ -140,7 +140,7 @@ def _lower(text: str, language: str) -> str:
 
 
 class JavaError(UserError):
-    """Java is absent, failed or fell silent."""
+    """Java is not installed, failed, or stopped responding."""
 
 
 def run_jar(
@@ -196,7 +196,7 @@ def _timeout_or(default: float) -> float:
 
 
 def _wait(process: subprocess.Popen, answers: IO[bytes], patience: float) -> int | None:
-    """Return the exit status, or None once a whole wait has brought no new output."""
+    """Return the exit status, or None if the process writes nothing for `patience` seconds."""
     answered = 0
     while True:
         with suppress(subprocess.TimeoutExpired):

@@ -1,4 +1,4 @@
-"""The metrics by name, and the aligned outputs and references that they measure."""
+"""The names of the metrics, and the pairing of outputs with their references."""
 
 import logging
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -12,7 +12,7 @@ from msvdtr_tf.errors import UserError, name_some, suggest
 
 logger = logging.getLogger(__name__)
 
-# Each key, with the name that papers print.
+# Each metric's key, and its usual name in papers.
 METRICS = {
     "bleu": "BLEU",
     "bleu_1": "BLEU-1",
@@ -28,16 +28,16 @@ METRICS = {
 BLEU_ORDERS = {"bleu": 4, "bleu_1": 1, "bleu_2": 2, "bleu_3": 3, "bleu_4": 4}
 KEYED_DEFAULTS = ("bleu", "meteor", "rouge_l", "cider")
 PLAIN_DEFAULTS = ("bleu", "chrf")
-# Keyed by id, or plain: one entry a row.
+# Sentences come as a mapping from ids ("keyed") or as a sequence of rows ("plain").
 Hypotheses = Mapping[Any, str] | Sequence[str]
 References = Mapping[Any, str | Sequence[str]] | Sequence[str | Sequence[str]]
 
 
 @dataclass(frozen=True)
 class Measurement:
-    """One metric on one or more systems, kept as statistics that add up over items.
+    """One metric's statistics for each system and item.
 
-    Any sample of the items is scored by summing their rows, without reading the text again.
+    The statistics add up over items, so any resample is scored without reading the text again.
     """
 
     statistics: np.ndarray  # [systems, items, counts]
@@ -53,10 +53,20 @@ class Measurement:
 
 
 def check_metrics(names: str | Iterable[str]) -> tuple[str, ...]:
-    """Return the keys of the named metrics, and refuse a name that is not one.
+    """Check metric names and convert them to keys of `METRICS`.
 
-    >>> check_metrics("BLEU, ROUGE-L")
-    ('bleu', 'rouge_l')
+    Args:
+        names: The names in any letter case, as a list or as one comma-separated string.
+
+    Returns:
+        The keys in the given order, without duplicates.
+
+    Raises:
+        UserError: If a name is unknown, or there is none.
+
+    Examples:
+        >>> check_metrics("BLEU, ROUGE-L")
+        ('bleu', 'rouge_l')
     """
     listed = names.split(",") if isinstance(names, str) else names
     keys = [name.strip().lower().replace("-", "_") for name in listed if name.strip()]
@@ -70,7 +80,7 @@ def check_metrics(names: str | Iterable[str]) -> tuple[str, ...]:
 
 @dataclass(frozen=True)
 class Items:
-    """What is scored. The ids of plain rows are their numbers, from 1."""
+    """Outputs paired with their references. Rows without ids are numbered from 1."""
 
     keyed: bool
     ids: list[Any]
@@ -79,7 +89,7 @@ class Items:
 
     @property
     def reference_count(self) -> str:
-        """The number of references to an item as a signature states it: `var` where it varies."""
+        """The number of references per item, for a signature. It is `var` if the number varies."""
         counts = {len(texts) for texts in self.references}
         return str(counts.pop()) if len(counts) == 1 else "var"
 
@@ -93,7 +103,7 @@ class Items:
         )
 
     def without_empty_references(self) -> "Items":
-        """Drop empty references: as the closest in length, one cancels the brevity penalty."""
+        """Drop empty references, which could otherwise cancel BLEU's brevity penalty."""
         kept = [[text for text in texts if text] for texts in self.references]
         if not any(kept):
             raise UserError("Every reference is empty, so there is nothing to score against.")
@@ -143,7 +153,7 @@ def check_pairing(
     references: References,
     mend: str = "Both sides must hold the same ids.",
 ) -> None:
-    """Refuse outputs that lack a partner. `name` and `source` say where each side came from."""
+    """Check that outputs and references pair up. `name` and `source` identify them in errors."""
     if isinstance(hypotheses, str) or isinstance(references, str):
         raise UserError("Give the outputs and the references as lists or mappings, not one string.")
     if isinstance(hypotheses, Mapping) and isinstance(references, Mapping):

@@ -25,7 +25,7 @@ def check_tokenizer(name: str | None) -> None:
 
 
 def tokenizer(name: str | None, language: str) -> tuple[Callable[[str], str], str]:
-    """Return a tokeniser and its name; without `name`, sacrebleu's choice for the language."""
+    """Return a tokenizer and its name. The default is sacrebleu's choice for the language."""
     metric = _bleu_metric(name, language)
     return metric.tokenizer, metric.tokenizer_signature
 
@@ -62,7 +62,7 @@ def _bleu_metric(
 def _measure(items: Items, metric: Any, item_metric: Any, settings: str = "") -> Measurement:
     # Missing references are padded with None; sacrebleu would take "" for a real one.
     streams = list(zip_longest(*items.references))
-    # Statistics have no public interface. These are the calls of sacrebleu's own paired tests.
+    # sacrebleu has no public call for statistics. Its own paired tests use this private one.
     statistics = [metric._extract_corpus_statistics(system, streams) for system in items.systems]
     signature = metric.get_signature().format().replace("version:", f"{settings}sacrebleu:")
     return Measurement(

@@ -37,9 +37,13 @@ _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 @dataclass(frozen=True)
 class Scores:
-    """Scores by metric, unrounded and times 100.
+    """The result of `score`. All scores are unrounded and multiplied by 100.
 
-    `item_scores[metric][i]` belongs to `ids[i]`. The ids of plain rows are their numbers, from 1.
+    Attributes:
+        scores: Each metric's score on the whole test set.
+        signatures: For each metric, a string that records how it was computed.
+        ids: The id of each item. Rows without ids are numbered from 1.
+        item_scores: Each metric's score for each item, in the order of `ids`.
     """
 
     scores: dict[str, float]
@@ -49,11 +53,11 @@ class Scores:
 
     @property
     def items(self) -> int:
-        """How many ids or rows were scored."""
+        """The number of ids or rows that were scored."""
         return len(self.ids)
 
     def to_dict(self) -> dict[str, Any]:
-        """The object that `--json` prints."""
+        """Return the object that `msvdtr-tf score --json` prints."""
         return {
             "scores": dict(self.scores),
             "signatures": dict(self.signatures),
@@ -61,14 +65,18 @@ class Scores:
         }
 
     def item_records(self) -> list[dict[str, Any]]:
-        """One record for each item: its `id` and its score by each metric."""
+        """Return a dictionary for each item, with its `id` and its score by each metric."""
         return [
             {"id": id, **{key: values[row] for key, values in self.item_scores.items()}}
             for row, id in enumerate(self.ids)
         ]
 
     def save_items(self, path: str | Path) -> None:
-        """Write the item records as a table (`.tsv`, `.csv`), or else as JSON."""
+        """Write each item's scores to a file.
+
+        Args:
+            path: A `.tsv`, `.csv` or `.json` file. Any other extension gives JSON Lines.
+        """
         write_records(Path(path), self.item_records())
 
 
@@ -82,23 +90,35 @@ def score(
     normalization: str | None = None,
     stock_meteor: bool = False,
 ) -> Scores:
-    """Score a system's outputs against one or more references for each.
+    """Score a system's outputs against references.
 
-    Two mappings are captions, paired by id and scored as coco-caption does. Two sequences are
-    translations, paired by row and scored as sacrebleu does.
+    Give two mappings for captions: they are paired by id and scored as coco-caption does. Give two
+    sequences for translations: they are paired by position and scored as sacrebleu does.
 
     Args:
-        hypotheses: One sentence for each id or row.
-        references: A sentence or a sequence of sentences for each id or row.
-        language: The code of the text's language, for its casing and for METEOR.
-        metrics: Keys of `METRICS`. By default bleu, meteor, rouge_l and cider for captions, and
-            bleu and chrf for rows. If Java fails, a default METEOR is left out with a warning.
-        tokenize: A sacrebleu tokeniser. By default none for captions and 13a for rows.
-        normalization: `caption` (the default for captions), `cased` or `none` (for rows).
-        stock_meteor: Run METEOR as coco-caption does: as English, whatever the language.
+        hypotheses: The system's sentence for each id or row.
+        references: One or more correct sentences for each id or row.
+        language: The language code, used for lower-casing and for METEOR.
+        metrics: Keys of `METRICS`. The default is bleu, meteor, rouge_l and cider for captions, and
+            bleu and chrf for translations.
+        tokenize: The name of a sacrebleu tokenizer. The default is none for captions and 13a for
+            translations.
+        normalization: `caption`, `cased` or `none`. The default is `caption` for captions and
+            `none` for translations.
+        stock_meteor: Whether to run METEOR as English whatever the language, as coco-caption does.
 
-    >>> score({"v1": "IŞIKTA bir kedi."}, {"v1": ["ışıkta bir kedi"]}, metrics=["rouge_l"]).scores
-    {'rouge_l': 100.0}
+    Returns:
+        The overall scores, their signatures and each item's scores.
+
+    Raises:
+        UserError: If the outputs and references cannot be paired, an option is invalid, or
+            `metrics` names METEOR and Java fails. Under the default metrics, METEOR is then left
+            out with a warning.
+
+    Examples:
+        >>> outputs, references = {"v1": "IŞIKTA bir kedi."}, {"v1": ["ışıkta bir kedi"]}
+        >>> score(outputs, references, metrics=["rouge_l"]).scores
+        {'rouge_l': 100.0}
     """
     items = line_up({"the outputs": hypotheses}, references)
     measurements = measure(
@@ -142,7 +162,7 @@ def measure(
         _warn_of_decomposed_letters(items)
 
     found: dict[str, Measurement] = {}
-    if "meteor" in keys:  # first, so that a Java that fails does so at once
+    if "meteor" in keys:  # first, so that a problem with Java is reported at once
         try:
             found["meteor"] = _meteor(items, language, tokenize, stock_meteor)
         except JavaError as error:
@@ -185,7 +205,7 @@ def _meteor(items: Items, language: str, tokenize: str | None, stock: bool) -> M
 
 
 def _split_words(items: Items, language: str, tokenize: str | None) -> tuple[Items, str]:
-    """Tokenise for a metric that splits at spaces; also return the signature's part."""
+    """Tokenize for a metric that splits at spaces. Also return the signature's `tok` field."""
     if items.keyed and tokenize is None:
         return items, "tok:none|"
     split, name = sacre.tokenizer(tokenize, language)
@@ -207,7 +227,7 @@ def _warn_of_decomposed_letters(items: Items) -> None:
 
 
 def write_records(path: Path, records: Sequence[Mapping[str, Any]]) -> None:
-    """Write a table (`.tsv`, `.csv`), a JSON list (`.json`), or else one JSON object a line."""
+    """Write a table (`.tsv`, `.csv`), a JSON list (`.json`), or otherwise JSON Lines."""
     ending = path.suffix.lower()
     if ending in _DELIMITERS:
         table = io.StringIO()
@@ -223,5 +243,5 @@ def write_records(path: Path, records: Sequence[Mapping[str, Any]]) -> None:
 
 
 def _keep_as_text(cell: Any) -> Any:
-    """A spreadsheet would run an id such as `-a_b_5_15` as a formula."""
+    """Add a quote to an id such as `-a_b_5_15`, which a spreadsheet would run as a formula."""
     return f"'{cell}" if isinstance(cell, str) and cell.startswith(_FORMULA_STARTS) else cell

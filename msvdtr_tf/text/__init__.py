@@ -1,4 +1,4 @@
-"""Normalising and word, BPE and SentencePiece tokenizers, as ops in the graph."""
+"""Word, BPE and SentencePiece tokenizers that run as TensorFlow operations."""
 
 from msvdtr_tf.text.building import build_tokenizer, learn_tokenizer
 from msvdtr_tf.text.degradation import MASK_WORD, degrade

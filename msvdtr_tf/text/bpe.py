@@ -1,6 +1,4 @@
-"""Byte-pair encoding (BPE) as in subword-nmt: its codes file, its learning, and its use in the
-graph.
-"""
+"""Learns and applies byte-pair encoding (BPE), with the same results as subword-nmt."""
 
 import heapq
 from collections import defaultdict
@@ -13,7 +11,7 @@ import tensorflow as tf
 from msvdtr_tf.errors import UserError
 from msvdtr_tf.text.segmenter import Segmenter, lookup_table, split_words
 
-# A word's last symbol ends in a space here, which no word can hold, and in </w> in the file.
+# Marks a word's last symbol. No word contains a space; the codes file writes </w> instead.
 WORD_END = " "
 CONTINUES = "@@"
 _WORD_END_IN_FILE = "</w>"
@@ -21,12 +19,16 @@ Merge = tuple[str, str]
 _MIN_PAIR_COUNT = 2  # as in subword-nmt
 Rank = tuple[int, tuple[int, ...], Merge]
 _NO_MERGE = 2**31 - 1
-_BETWEEN = "\t"  # parts the two symbols of a pair, since no word holds it
+_BETWEEN = "\t"  # separates the two symbols of a pair; no word contains a tab
 
 
 @dataclass(frozen=True)
 class Codes:
-    """Merges by rank. In version 0.1 of the format, a word's end starts as a symbol of its own."""
+    """BPE merges in order of priority.
+
+    In version 0.1 of the file format (`separate_end`), the end-of-word marker starts as a separate
+    symbol. In version 0.2 it is attached to the word's last letter.
+    """
 
     merges: tuple[Merge, ...]
     separate_end: bool = False
@@ -61,7 +63,7 @@ class Codes:
         return "".join(f"{line}\n" for line in lines).encode()
 
     def pieces(self, letters: Iterable[str] | None = None) -> list[str]:
-        """List each letter inside and at the end of a word, then what the merges make."""
+        """List every piece: each letter, inside and at the end of a word, then the merged ones."""
         made = [left + right for left, right in self.merges]
         if letters is None:
             letters = sorted(set("".join(made)) - {WORD_END})
@@ -77,7 +79,7 @@ def piece_of(symbol: str) -> str:
 
 
 def is_writable(symbol: str) -> bool:
-    """A word's last piece cannot end in @@: it would be glued to the next word."""
+    """Return False for a word-final symbol that ends in @@, which would join the next word."""
     return not symbol.endswith(CONTINUES + WORD_END)
 
 
@@ -119,7 +121,7 @@ def learn_merges(word_counts: Mapping[str, int]) -> Iterator[Merge]:
 
 
 def _rank(pair: Merge, count: int) -> Rank:
-    """Order pairs as subword-nmt does: by count, and of equals the last in the alphabet first."""
+    """Order pairs as subword-nmt does: by count, with ties in reverse alphabetical order."""
     spelling = f"{pair[0]}\0{pair[1].replace(WORD_END, '</w>')}\0"
     return -count, tuple(-ord(letter) for letter in spelling), pair
 
@@ -135,9 +137,10 @@ def _merge(word: list[str], pair: Merge, merged: str) -> list[str]:
 
 
 class BpeSegmenter(Segmenter):
-    """Works on the symbols of all distinct words at once, as one flat tensor.
+    """Applies BPE to all distinct words of a batch at once.
 
-    Each turn of the loop applies to every word its own best merge.
+    The words' symbols are kept in one flat tensor. Each iteration applies to every word the merge
+    that has the highest priority in that word.
     """
 
     model_file = "codes.txt"
@@ -224,7 +227,7 @@ def _join_with_following(
 
 
 def _without_overlaps(chosen: tf.Tensor) -> tf.Tensor:
-    """Keep every second pair of a run, so that `a a a` becomes `aa a`."""
+    """Keep every second pair where matches overlap, so that `a a a` becomes `aa a`."""
     starts = chosen & ~_preceding(chosen)
     first = tf.concat([[0], tf.cast(tf.where(starts)[:, 0], tf.int32)], 0)
     offsets = tf.range(tf.size(chosen)) - tf.gather(first, tf.cumsum(tf.cast(starts, tf.int32)))

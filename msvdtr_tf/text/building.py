@@ -37,15 +37,27 @@ MAX_DISTINCT_WORDS = 2_000_000
 MAX_SAMPLE_CHARACTERS = 64_000_000
 _SPECIALS = len(SPECIAL_PIECES)
 # SentencePiece's trainer aborts on a very long word, skips a sentence that holds U+2585, and does
-# not count the letters of text that looks like a special piece. It learns with spaces there.
+# not count the letters of text that looks like a special token. Spaces are inserted to avoid these.
 _TRAINER_TRAPS = re.compile(r"([^ ]{256}|<(?=(?:pad|unk|/?s)>))|[\0\u2585]")
 
 
 def build_tokenizer(settings: TextSettings, sentences: Sequence[str]) -> Tokenizer:
-    """Learn a tokenizer from raw sentences, or fit the one in `settings.tokenizer` to them.
+    """Build the tokenizer for a model's training sentences.
 
-    The same settings and sentences always give the same ids. Sentences in the languages of
-    `settings.also` must have been normalised by their own rules.
+    If `settings.tokenizer` names an existing tokenizer, it is reduced to the pieces that the
+    sentences use. Otherwise a new one is learned. The same inputs always give the same ids.
+
+    Args:
+        settings: The language, normalisation, segmentation and vocabulary size.
+        sentences: Raw training sentences. Any in the languages of `settings.also` must already be
+            normalised by the rules of their own language.
+
+    Returns:
+        The tokenizer.
+
+    Raises:
+        UserError: If the language is not set, the existing tokenizer cannot be read, or the
+            sentences cannot give a vocabulary of the requested size.
     """
     if settings.tokenizer is None:
         return _learn(settings, sentences)
@@ -63,27 +75,28 @@ def learn_tokenizer(
     coverage: float = 1.0,
     encoding: str | None = None,
 ) -> Tokenizer:
-    """Learn a tokenizer from an outside corpus, in bounded memory, and save it.
+    """Learn a tokenizer from a text corpus of any size, and save it.
 
     Args:
         paths: Files or folders of plain text, WikiExtractor output or MediaWiki dumps.
-        folder: Where it is saved. It must be new or empty.
-        settings: The language, the normalising, the segmentation and its size.
-        sentences: More raw text to learn from.
-        at_most: Whether a text too small for the size gives a smaller vocabulary, not an error.
-        coverage: The share of the text whose letters get a piece; the rarest letters go first.
+        folder: The folder to save the tokenizer in. It must be new or empty.
+        settings: The language, normalisation, segmentation and vocabulary size.
+        sentences: More raw sentences to learn from.
+        at_most: Whether to accept a smaller vocabulary if the text cannot give the requested size.
+        coverage: The fraction of the text's characters that the vocabulary must cover, from 0.98 to
+            1. The rarest characters are left out first.
         encoding: The files' encoding, if it is not UTF-8.
 
     Returns:
         The tokenizer that was saved.
 
     Raises:
-        UserError: If the folder is in use or cannot be written, or the text does not suit the
-            settings. No part of a tokenizer is then left in the folder.
+        UserError: If the folder is in use or cannot be written, or the text cannot give a
+            vocabulary of the requested size. Nothing is then left in the folder.
     """
     if not 0.98 <= coverage <= 1:
         raise UserError(f"The coverage must be from 0.98 to 1, not {coverage}.")
-    # Taken first, so that a second command on this folder is refused before it does any work.
+    # Lock the folder first, so that a second command is refused before it does any work.
     with fill_folder(Path(folder)) as draft:
         text = progress_bar(chain(stream_text(paths, encoding), sentences), "Reading", " lines")
         tokenizer = _learn(settings, text, at_most, coverage)
@@ -124,7 +137,7 @@ def _language(settings: TextSettings) -> str:
 def _used_part(
     path: Path, settings: TextSettings, language: str, sentences: Sequence[str]
 ) -> Vocabulary:
-    """Keep the pieces of an outside segmenter that the sentences use."""
+    """Reduce an existing tokenizer's vocabulary to the pieces that the sentences use."""
     outside = load_tokenizer(path)
     check_segmentation(outside.segmentation, settings.sampling)
     learned_on = (outside.normalization, outside.language)
@@ -137,10 +150,10 @@ def _used_part(
 
     whole = Tokenizer(replace(outside.vocabulary, languages=()), language, settings.normalize)
     used = {piece for row in segment_all(whole, set(sentences)) for piece in row}
-    if settings.sampling:  # a sample may go down to single letters
+    if settings.sampling:  # subword sampling may split a word into single letters
         used |= set("".join(used)) & set(outside.vocabulary.pieces)
     pieces = [piece for piece in outside.vocabulary.pieces if piece in used]
-    if outside.segmentation != "word":  # letters that the outside text lacked
+    if outside.segmentation != "word":  # add letters that the tokenizer's own corpus lacked
         pieces += sorted(used.difference(pieces))
     if not pieces:
         raise UserError(f"The training text uses no piece of {path}. Check its language.")
@@ -162,9 +175,10 @@ def learn_vocabulary(
     min_count: int = 1,
     coverage: float = 1.0,
 ) -> Vocabulary:
-    """Learn `size` pieces, the special ones included. For words, `size` is always a limit.
+    """Learn a vocabulary of `size` pieces, including the special tokens.
 
-    Without a `size`, learn every word, or as many subwords as the text gives up to `max_subwords`.
+    For whole words, `size` is an upper limit. Without a `size`, keep every word, or learn as many
+    subwords as the text allows, up to `max_subwords`.
     """
     if segmentation == "word":
         return _learn_words(_count_words(sentences), size, min_count)
@@ -238,7 +252,7 @@ def _learn_sentence_piece(
         unk_id=UNK,
         bos_id=BOS,
         eos_id=EOS,
-        num_threads=4,  # fixed, because the order of its sums depends on it
+        num_threads=4,  # fixed, because the result depends on the number of threads
         minloglevel=2,
     )
     _, pieces = describe_model(model.getvalue(), "The learned model")
@@ -260,7 +274,7 @@ def _count_words(sentences: Iterable[str]) -> Counter[str]:
 
 
 def _sample(sentences: Iterable[str]) -> list[str]:
-    """Keep every sentence, or every second, fourth and so on: as many as fit the budget."""
+    """Keep every sentence, or every second, fourth and so on, to stay within the memory limit."""
     kept: list[str] = []
     stride, characters, count = 1, 0, 0
     for count, words in enumerate(filter(None, map(split_words, sentences)), 1):
@@ -283,7 +297,7 @@ def _require_text(texts: Iterable[str]) -> None:
 
 
 def _alphabet(texts: Mapping[str, int], coverage: float) -> list[str]:
-    """Return the most common letters, as many as make up the share `coverage` of the text."""
+    """Return the most common characters, which together make up `coverage` of the text."""
     counts = Counter[str]()
     for text, weight in texts.items():
         counts.update(text if weight == 1 else {c: text.count(c) * weight for c in set(text)})

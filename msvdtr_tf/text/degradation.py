@@ -1,4 +1,4 @@
-"""Hides parts of source sentences, to see whether a model turns to the video."""
+"""Hides parts of source sentences, to test whether a multimodal translator uses the video."""
 
 from collections.abc import Iterable, Sequence
 
@@ -11,22 +11,34 @@ from msvdtr_tf.language import normalize, rules_for
 from msvdtr_tf.language.normalizing import CAPTION_WORD
 from msvdtr_tf.text.tokenizer import normalize_in_graph, repair_utf8
 
-# One symbol: it has no case, is not punctuation, and no segmenter can split it.
+# A single character with no case that is not punctuation, so tokenizers leave it unchanged.
 MASK_WORD = "□"
 _WORD = regex.compile(CAPTION_WORD)
 _BLANKS = r"[\p{Z}\t-\r\x1c-\x1f\x85]+"  # where Python's `str.split` splits
-_FENCE = b"\xff"  # no UTF-8 holds this byte
+_FENCE = b"\xff"  # a separator that cannot occur in UTF-8 text
 _FENCED_MATCH = _FENCE + rb"\0" + _FENCE
 
 
 def degrade(
     sentences: Sequence[str], settings: DegradationSettings, text: TextSettings
 ) -> list[str]:
-    """Keep the first words of raw sentences, and replace listed words with `MASK_WORD`.
+    """Shorten source sentences, and replace chosen words with `MASK_WORD`.
 
-    >>> hidden = DegradationSettings(keep_first=4, mask_words=("red",))
-    >>> degrade(["A Red, shiny car stops."], hidden, TextSettings(language="en"))
-    ['A □, shiny car']
+    Args:
+        sentences: Raw source sentences.
+        settings: How many words to keep, and which words to mask.
+        text: The source's text settings. Their language decides how letter case is matched.
+
+    Returns:
+        The degraded sentences, in the same order.
+
+    Raises:
+        UserError: If an entry of `settings.mask_words` is not exactly one word.
+
+    Examples:
+        >>> hidden = DegradationSettings(keep_first=4, mask_words=("red",))
+        >>> degrade(["A Red, shiny car stops."], hidden, TextSettings(language="en"))
+        ['A □, shiny car']
     """
     language = text.language or ""
     masked = _normalized_words(settings.mask_words, language)
@@ -62,7 +74,7 @@ def degrade_in_graph(
     if settings.mask_words:
         language = text.language or ""
         masked = [normalize(word, "caption", language) for word in settings.mask_words]
-        # Words, and what lies between them, which normalises to nothing.
+        # Split into words and the text between them. The latter normalises to an empty string.
         fenced = tf.strings.regex_replace(repair_utf8(sentences), CAPTION_WORD, _FENCED_MATCH)
         parts = tf.strings.split(fenced, _FENCE)
         plain = normalize_in_graph(parts.values, rules_for("caption", language))

@@ -1,4 +1,4 @@
-"""What the kinds of segmenter share, and the simplest kind: whole words."""
+"""The base class of segmenters, and the whole-word segmenter."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -6,24 +6,24 @@ from typing import Any, ClassVar
 
 import tensorflow as tf
 
-# Where `tf.strings.split` splits. Normalising turns every other kind of space into these.
+# The characters at which `tf.strings.split` splits. Normalising replaces all other spaces.
 BLANKS = " \t\n\v\f\r"
 _WORD = re.compile(f"[^{BLANKS}]+")
 
 
 def split_words(text: str) -> list[str]:
-    """Split in Python where the graph splits."""
+    """Split text into words exactly as `tf.strings.split` does."""
     return _WORD.findall(text)
 
 
 class Segmenter(tf.Module):
-    """Splits normalised text into pieces, and says which text each piece stands for.
+    """Splits normalised text into pieces (words or subwords), and maps pieces back to text.
 
-    It is a `tf.Module`, so that a SavedModel finds its tables.
+    It is a `tf.Module`, so that its lookup tables are saved with a SavedModel.
 
     Args:
-        model: What was learned, as the bytes of its file.
-        known: The pieces that have an id. Others are split further where that is possible.
+        model: The content of the segmenter's model file.
+        known: The pieces that have an id. Other pieces are split further where possible.
     """
 
     model_file: ClassVar[str | None] = None
@@ -37,7 +37,7 @@ class Segmenter(tf.Module):
         raise NotImplementedError
 
     def text_of(self, piece: str) -> bytes:
-        """Return a piece's share of a sentence, with the space that it marks."""
+        """Return the text that a piece stands for, including any space that it marks."""
         raise NotImplementedError
 
 
@@ -50,7 +50,7 @@ class WordSegmenter(Segmenter):
 
 
 def lookup_table(entries: Mapping[str, Any], default: int | str) -> tf.lookup.StaticHashTable:
-    """Make a table whose content is in the graph, so that an export needs no file beside it."""
+    """Make a lookup table that is stored in the graph, so that an export needs no asset file."""
     entries = entries or {"": default}  # TensorFlow refuses an empty table
     initializer = tf.lookup.KeyValueTensorInitializer(list(entries), list(entries.values()))
     return tf.lookup.StaticHashTable(initializer, default)

@@ -72,7 +72,7 @@ class SentencePieceSegmenter(Segmenter):
 
 
 def _idle_character_map() -> bytes:
-    """A map that changes nothing here. Without one, tf-text prints a notice at every load."""
+    """Return a character map with no effect. Without one, tensorflow-text logs at every load."""
     set_min_log_level(2)  # or SentencePiece reports on building it
     tabs_to_spaces = SentencePieceNormalizer(norm_map=[("\t", " ")])
     spec = NormalizerSpec.FromString(tabs_to_spaces.serialized_normalizer_spec())
@@ -80,9 +80,9 @@ def _idle_character_map() -> bytes:
 
 
 class _Processor(tf.saved_model.experimental.TrackableResource):
-    """The resource of tf-text's `SentencepieceTokenizer`, but with a name.
+    """The resource behind tensorflow-text's `SentencepieceTokenizer`, given a shared name.
 
-    A nameless one belongs to its kernel, and vanishes when `tf.random.set_seed` clears the
+    An unnamed resource belongs to its kernel, and is lost when `tf.random.set_seed` clears the
     kernel cache.
     """
 

@@ -39,9 +39,18 @@ _HTML_TAG = re.compile(r"</?[a-z]+(?:\s[^<>]*|/)?>")
 
 
 def stream_text(paths: Iterable[Path], encoding: str | None = None) -> Iterator[str]:
-    """Yield the sentences or paragraphs of files, and of every file in folders.
+    """Read the sentences or paragraphs of a text corpus, without holding it in memory.
 
-    A file is plain text, WikiExtractor output or a MediaWiki dump, and may be compressed.
+    Args:
+        paths: Files, or folders of files. Each is plain text, WikiExtractor output or a MediaWiki
+            dump, and may be compressed as `.gz`, `.bz2` or `.xz`.
+        encoding: The files' encoding, if it is not UTF-8.
+
+    Yields:
+        One line or paragraph at a time, without markup.
+
+    Raises:
+        UserError: If a file is missing, damaged or cannot be decoded.
     """
     files = [file for path in paths for file in _files(Path(path))]
     for path in files:
@@ -89,7 +98,10 @@ def _read(stream: IO[bytes], name: str, encoding: str | None) -> Iterator[str]:
     if first and re.match(r'\{.*"text":', first[0]):
         return json_paragraphs(lines, name)
     if _TABLES.intersection(Path(name.lower()).suffixes):
-        logger.warning(f"{name} is read as plain text, ids and all. For one column, use `data`.")
+        logger.warning(
+            f"{name} is read as plain text, including any ids. To read one column, give it as "
+            "`data`."
+        )
     return lines
 
 
@@ -169,9 +181,9 @@ def json_paragraphs(lines: Iterable[str], name: str) -> Iterator[str]:
     for number, line in enumerate(lines, 1):
         try:
             text = json.loads(line)["text"] if line.strip() else ""
-            text.encode()  # JSON can spell half a character
+            text.encode()  # rejects a lone surrogate, which JSON allows
         except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
             raise UserError(
-                f'{name}, line {number}: not a JSON object with a "text". Mend or remove the line.'
+                f'{name}, line {number}: not a JSON object with a "text". Fix or remove the line.'
             ) from error
         yield from tagged_paragraphs(text.split("\n"))

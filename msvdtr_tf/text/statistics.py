@@ -1,4 +1,4 @@
-"""How finely a tokenizer splits, how much it does not know, and whether it finds stems."""
+"""Measures how finely a tokenizer splits text, and how often it splits words at their stems."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -17,7 +17,19 @@ _STEM_COLUMNS = {"stem", "pt1"}
 
 
 def text_statistics(tokenizer: Tokenizer, sentences: Iterable[str]) -> dict[str, float]:
-    """Count the words and pieces of raw sentences. `unknown_rate` is a share of the pieces."""
+    """Count the words and pieces that a tokenizer finds in a text.
+
+    Args:
+        tokenizer: The tokenizer to measure.
+        sentences: Raw sentences.
+
+    Returns:
+        `words`, `pieces`, `pieces_per_word`, `pieces_used` (distinct pieces that have an id) and
+        `unknown_rate` (the fraction of pieces that have no id).
+
+    Raises:
+        UserError: If the sentences contain no words.
+    """
     counts, words = Counter[str](), 0
     for pieces in segment_all(tokenizer, sentences):
         counts.update(pieces)
@@ -35,10 +47,18 @@ def text_statistics(tokenizer: Tokenizer, sentences: Iterable[str]) -> dict[str,
 
 
 def stem_statistics(tokenizer: Tokenizer, stems: Sequence[tuple[str, str]]) -> dict[str, float]:
-    """Compare splits with gold `(word, stem)` pairs. A word that is all stem is not counted.
+    """Measure how often a tokenizer splits a word where its stem ends.
 
-    `stem_recall` is the share of the words that are split where their stem ends, and
-    `stem_precision` the share of all their splits that fall there.
+    Args:
+        tokenizer: The tokenizer to measure.
+        stems: Correct `(word, stem)` pairs. Words without a suffix are not counted.
+
+    Returns:
+        `gold_words` (the words counted), `stem_recall` (the fraction of them that are split at the
+        end of the stem) and `stem_precision` (the fraction of all splits that fall there).
+
+    Raises:
+        UserError: If no word has a suffix.
     """
     suffixed = [(word, stem) for word, stem in stems if word != stem]
     if not suffixed:
@@ -57,7 +77,19 @@ def stem_statistics(tokenizer: Tokenizer, stems: Sequence[tuple[str, str]]) -> d
 
 
 def read_stems(path: Path, encoding: str | None = None) -> list[tuple[str, str]]:
-    """Read `(word, stem)` pairs from columns so named, from MorphScore's, or from the first two."""
+    """Read a table of words and their stems, for `stem_statistics`.
+
+    Args:
+        path: A table with the columns `word` and `stem`, or MorphScore's `full_word` and `pt1`.
+            Without such a header, the first two columns are read.
+        encoding: The file's encoding, if it is not UTF-8.
+
+    Returns:
+        The `(word, stem)` pairs.
+
+    Raises:
+        UserError: If the file cannot be read, or a word does not start with its stem.
+    """
     records = read_records(read_lines(path, encoding), str(path))
     rows = [[clean(cell) for cell in cells] for _, cells in records]
     start, word_column, stem_column = _find_header(rows)
