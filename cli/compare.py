@@ -21,17 +21,22 @@ _SIGNIFICANT = 0.05
 @click.option(
     "--clips",
     type=click.Path(dir_okay=False, path_type=Path),
-    help="The clip id of each line, one a line. A clip's sentences are then resampled together.",
+    help="A file with the clip id of each line. Sentences about the same clip are then resampled "
+    "together.",
 )
 @click.option(
     "--resamples",
     type=click.IntRange(min=1),
     default=1000,
     show_default=True,
-    help="How many test sets to draw.",
+    help="The number of test sets to draw, with replacement.",
 )
 @click.option(
-    "--seed", type=click.IntRange(min=0), default=12345, show_default=True, help="Fixes the draws."
+    "--seed",
+    type=click.IntRange(min=0),
+    default=12345,
+    show_default=True,
+    help="The random seed for resampling.",
 )
 @shared.metrics_option
 @shared.tokenize_option

@@ -11,33 +11,62 @@ from .run_options import POSITIVE
 
 # Each flag sets the field of ReadOptions with its name. The defaults are stated there.
 _FLAGS: dict[str, dict[str, Any]] = {
-    "--source": {"metavar": "LANG", "help": "The source language and its column.  [default: en]"},
+    "--source": {
+        "metavar": "LANG",
+        "help": "The language to translate from, which also selects its column.  [default: en]",
+    },
     "--target": {
         "metavar": "LANG",
-        "help": "The target language and its column.  [default: tr, or the only one]",
+        "help": "The language to write, which also selects its column.  [default: tr, or the only "
+        "language in the data]",
     },
-    "--columns": {"metavar": "LIST", "help": "What each column holds, as in id,-,en,tr."},
-    "--header/--no-header": {"help": "Whether the first row names the columns."},
-    "--delimiter": {"metavar": "NAME", "help": "tab, comma, semicolon, space, none or a sign."},
-    "--encoding": {"metavar": "NAME", "help": "The data's encoding, as in cp1252."},
+    "--columns": {
+        "metavar": "LIST",
+        "help": "Name the columns in order, as in id,-,en,tr. A dash skips a column.",
+    },
+    "--header/--no-header": {
+        "help": "Say whether the first row holds column names.  [default: detected]"
+    },
+    "--delimiter": {
+        "metavar": "NAME",
+        "help": "The column separator: tab, comma, semicolon, space, none or any character.  "
+        "[default: detected]",
+    },
+    "--encoding": {"metavar": "NAME", "help": "The text encoding of the data, such as cp1252."},
     "--id-map": {
         "type": click.Path(exists=True, dir_okay=False),
-        "help": "A file that pairs the data's ids with the clips' names.",
+        "help": "A two-column file that maps the ids in the data to the names of the clips.",
     },
     "--held-out": {
         "type": float,
         "metavar": "SHARE",
-        "help": "The share for each of val and test, if the data has no splits.  [default: 0.1]",
+        "help": "If the data has no splits, use this fraction for validation and the same for "
+        "testing.  [default: 0.1]",
     },
-    "--split-seed": {"type": int, "help": "The seed of that split.  [default: 0]"},
-    "--max-line-length": {"type": POSITIVE, "metavar": "N", "help": "Limit on a text's length."},
-    "--max-unpacked-mb": {"type": POSITIVE, "metavar": "N", "help": "Limit on an archive's size."},
-    "--max-json-depth": {"type": POSITIVE, "metavar": "N", "help": "Limit on JSON nesting."},
+    "--split-seed": {
+        "type": int,
+        "help": "The random seed for splitting data that has no splits.  [default: 0]",
+    },
+    "--max-line-length": {
+        "type": POSITIVE,
+        "metavar": "N",
+        "help": "Refuse a line or a text of more than N characters.  [default: 100000]",
+    },
+    "--max-unpacked-mb": {
+        "type": POSITIVE,
+        "metavar": "N",
+        "help": "Refuse an archive that unpacks to more than N MB.  [default: 1024]",
+    },
+    "--max-json-depth": {
+        "type": POSITIVE,
+        "metavar": "N",
+        "help": "Refuse JSON that is nested more than N levels deep.  [default: 64]",
+    },
 }
 
 
 def corpus_options(command: Callable[..., Any]) -> Callable[..., Any]:
-    """Add the flags to a command, and hand it their values as one `read_options`."""
+    """Add the flags to a command, which receives their values as one `read_options` argument."""
 
     @functools.wraps(command)
     def with_read_options(*arguments: Any, **values: Any) -> Any:

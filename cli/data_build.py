@@ -20,23 +20,32 @@ if TYPE_CHECKING:
 
 @click.command()
 @click.argument("path", type=PATH)
-@click.option("--run", type=PATH, help="Translate with this trained run.")
-@click.option("--command", help="Translate with a program that prints a line for each it reads.")
-@click.option("--out", type=PATH, default="review.xlsx", show_default=True, help="The new sheet.")
-@click.option("--keep-noisy", is_flag=True, help="Set no sentence aside.")
+@click.option("--run", type=PATH, help="Translate with the trained translator in this run folder.")
+@click.option(
+    "--command",
+    help="Translate with this program instead. It must print one line for each line that it reads.",
+)
+@click.option(
+    "--out", type=PATH, default="review.xlsx", show_default=True, help="The spreadsheet to create."
+)
+@click.option(
+    "--keep-noisy",
+    is_flag=True,
+    help="Also translate sentences that look like noise, instead of setting them aside.",
+)
 @click.option(
     "--batch-size",
     type=click.IntRange(min=1),
     default=256,
     show_default=True,
-    help="The sentences to translate between two saves.",
+    help="Save progress after this many sentences.",
 )
 @click.option(
     "--timeout",
     type=click.FloatRange(min=0, min_open=True),
     default=3600,
     show_default=True,
-    help="The seconds that --command may take over one batch.",
+    help="Stop if --command takes more than this many seconds for one batch.",
 )
 @json_option
 @corpus_options
@@ -51,13 +60,17 @@ def draft(
     as_json: bool,
     read_options: ReadOptions,
 ) -> None:
-    """Translate a corpus by machine, into a sheet for people to correct. Run it again to resume."""
+    """Translate a corpus into a spreadsheet for review.
+
+    PATH is the corpus. People correct the machine translations in the spreadsheet, and `data merge`
+    then turns it into a new corpus. Run the same command again to resume after an interruption.
+    """
     from msvdtr_tf.corpus import draft_sheet, read_corpus
     from msvdtr_tf.corpus.drafting import check_sheet_name
 
     check_sheet_name(out)
     translator = _translator(run, command, read_options, timeout)
-    # The target is what is to be made, so a column without a name is the source.
+    # The target text does not exist yet, so an unnamed column must be the source.
     corpus = read_corpus(path, replace(read_options, source=translator.source, target=None))
     report = draft_sheet(corpus, translator, out, keep_noisy, batch_size)
     if as_json:
@@ -88,10 +101,14 @@ def _translator(
 
 @click.command()
 @click.argument("sheet", type=PATH)
-@click.option("--out", type=PATH, help="The new corpus's folder.  [default: the sheet's name]")
+@click.option(
+    "--out",
+    type=PATH,
+    help="The folder for the new corpus.  [default: the sheet's name without its extension]",
+)
 @click.option("--reviewed-only", is_flag=True, help="Leave out the rows that nobody has checked.")
-@click.option("--source", metavar="LANG", help="Refuse a sheet from another language.")
-@click.option("--target", metavar="LANG", help="Refuse a sheet into another language.")
+@click.option("--source", metavar="LANG", help="Check that the sheet's source is this language.")
+@click.option("--target", metavar="LANG", help="Check that the sheet's target is this language.")
 @json_option
 def merge(
     sheet: Path,
@@ -101,7 +118,10 @@ def merge(
     target: str | None,
     as_json: bool,
 ) -> None:
-    """Turn a corrected sheet into a corpus, and report how much was edited."""
+    """Turn a corrected spreadsheet into a corpus.
+
+    SHEET is a file that `data draft` wrote. The command also reports how much of it was edited.
+    """
     from msvdtr_tf.corpus import merge_sheet
 
     out = out or sheet.parent / sheet.stem

@@ -23,16 +23,20 @@ logger = logging.getLogger("msvdtr_tf")
 
 @click.command()
 @click.argument("path", type=PATH)
-@click.option("--videos", type=PATH, help="Compare the captions with the clips in this folder.")
-@click.option("--features", type=PATH, help="Compare the captions with these features' ids.")
+@click.option("--videos", type=PATH, help="Check that the captions match the clips in this folder.")
+@click.option(
+    "--features",
+    type=PATH,
+    help="Check that the captions match the ids of these precomputed features.",
+)
 @click.option(
     "--show",
     type=click.IntRange(min=0),
     default=5,
     show_default=True,
-    help="The findings to list of each kind; 0 lists all.",
+    help="List this many problems of each kind. 0 lists all.",
 )
-@click.option("--strict", is_flag=True, help="Exit with status 1 if anything is found.")
+@click.option("--strict", is_flag=True, help="Exit with status 1 if any problem is found.")
 @json_option
 @corpus_options
 def check(
@@ -44,7 +48,12 @@ def check(
     as_json: bool,
     read_options: ReadOptions,
 ) -> None:
-    """Find missing clips, leaks, duplicates, empty rows, foreign lines and unequal pairs."""
+    """Check a corpus for common problems.
+
+    PATH is a caption file, a folder or a zip. The check finds missing clips, overlap between the
+    splits, duplicates, empty rows, lines in the wrong language, and translations of very different
+    length from their source.
+    """
     from msvdtr_tf.corpus import check_corpus, describe
     from msvdtr_tf.corpus.splits import draw_validation, source_language
     from msvdtr_tf.storage.features import open_features
@@ -71,19 +80,24 @@ def check(
 
 @click.command()
 @click.argument("path", type=PATH)
-@click.option("--split", help="Describe only train, val or test.")
-@click.option("--plot", type=PATH, help="Draw the distributions to a .png, .svg or .pdf file.")
+@click.option("--split", help="Describe only this split: train, val or test.")
+@click.option(
+    "--plot",
+    type=PATH,
+    help="Plot the distributions of words, nouns and verbs to a .png, .svg or .pdf file.",
+)
 @click.option(
     "--tag/--no-tag",
     default=None,
-    help="Count nouns and verbs.  [default: with --plot, if the taggers are installed]",
+    help="Count nouns and verbs with a part-of-speech tagger.  [default: on with --plot, if the "
+    "taggers are installed]",
 )
 @click.option(
     "--sample",
     type=click.IntRange(min=0),
     default=2000,
     show_default=True,
-    help="The captions to tag in each language; 0 tags all.",
+    help="Tag this many captions in each language. 0 tags all.",
 )
 @json_option
 @corpus_options
@@ -96,7 +110,10 @@ def stats(
     as_json: bool,
     read_options: ReadOptions,
 ) -> None:
-    """Count clips, captions, words and vocabulary, and plot words, nouns and verbs."""
+    """Count the clips, captions and words of a corpus.
+
+    PATH is a caption file, a folder or a zip.
+    """
     from msvdtr_tf.corpus import describe, plot_distributions
     from msvdtr_tf.corpus.reading.files import corpus_files, split_named
     from msvdtr_tf.corpus.statistics import check_plot_name, languages_to_tag, only_split

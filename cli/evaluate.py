@@ -33,15 +33,28 @@ if TYPE_CHECKING:
 @run_argument
 @with_option
 @split_option
-@click.option("--data", type=PATH, help="A corpus.  [default: the run's]")
+@click.option(
+    "--data",
+    type=PATH,
+    help="The corpus to evaluate on.  [default: the one that the run was trained on]",
+)
 @videos_option
 @features_option
 @search_options
-@click.option("--incongruent", is_flag=True, help="Give each input another input's clip.")
+@click.option(
+    "--incongruent",
+    is_flag=True,
+    help="Pair each input with the wrong clip, to test whether the model uses the video.",
+)
 @metrics_option
 @tokenize_option
 @stock_meteor_option
-@click.option("--save", type=PATH, metavar="DIR", help="Write the outputs and the references.")
+@click.option(
+    "--save",
+    type=PATH,
+    metavar="DIR",
+    help="Write the outputs and references to this folder, for `score` and `compare`.",
+)
 @per_item_option
 @json_option
 @corpus_options
@@ -63,7 +76,10 @@ def evaluate(
     as_json: bool,
     read_options: "ReadOptions",
 ) -> None:
-    """Decode a split with a run's best model, and score it."""
+    """Score a trained model on one split of a corpus.
+
+    RUN is a folder that `fit` wrote, or the name of a pretrained model, which needs --data.
+    """
     start_job()
     import msvdtr_tf
     from msvdtr_tf.datasets.sources import Sources

@@ -18,7 +18,7 @@ def _limit_option(name: str, what: str) -> Any:
         default=getattr(RequestLimits, name),
         show_default=True,
         metavar="N",
-        help=f"The export refuses {what} with more.",
+        help=f"Make the exported model refuse {what} with more than N {name}.",
     )
 
 
@@ -28,18 +28,27 @@ def _limit_option(name: str, what: str) -> Any:
     "--out",
     type=PATH,
     metavar="DIR",
-    help="The folder of the model's numbered versions, or a new one for CTranslate2.  "
-    "[default: saved_models/<the run's name>, or that with -ctranslate2 or -<language>]",
+    help="The folder that receives the numbered versions. For CTranslate2 it must be new.  "
+    "[default: saved_models/<run name>, with -ctranslate2 or -<language> added where they apply]",
 )
 @click.option(
     "--format",
     type=click.Choice(["savedmodel", "ctranslate2"]),
     default="savedmodel",
     show_default=True,
-    help="ctranslate2 is for the Transformer translator.",
+    help="The format to write. ctranslate2 supports only Transformer translators.",
 )
-@click.option("--quantization", type=click.Choice(["int8"]), help="For CTranslate2's weights.")
-@click.option("--with-backbone", is_flag=True, help="Also take frames as JPEG or PNG files.")
+@click.option(
+    "--quantization",
+    type=click.Choice(["int8"]),
+    help="Store the weights as 8-bit integers. Only for --format ctranslate2.",
+)
+@click.option(
+    "--with-backbone",
+    is_flag=True,
+    help="Include the backbone (the image model), so that requests can send JPEG or PNG frames "
+    "instead of features.",
+)
 @language_option
 @set_option
 @_limit_option("characters", "a sentence")
@@ -56,10 +65,11 @@ def export(
     max_frames: int,
     max_pixels: int,
 ) -> None:
-    """Write a SavedModel for TensorFlow Serving, and print its folder.
+    """Export a model for TensorFlow Serving or CTranslate2.
 
-    Each export is a new version. It appears only once it has been reloaded and has answered as
-    the run does. With --format ctranslate2, write one new folder for that engine instead.
+    RUN is a folder that `fit` wrote, or the name of a pretrained model. Each export adds a numbered
+    SavedModel version and prints its folder. The version appears only after a check that it gives
+    the same answers as the run. With --format ctranslate2, one new folder is written instead.
     """
     limits = RequestLimits(max_characters, max_frames, max_pixels)
     start_tensorflow()

@@ -26,36 +26,38 @@ def parse_shard(
     required=True,
     type=click.Path(file_okay=False, path_type=Path),
     metavar="STORE",
-    help="The feature store to make or add to.",
+    help="The feature store to create or add to. It is a folder with one file for each clip.",
 )
 @click.option(
     "--backbone",
     metavar="NAME",
-    help="siglip, dinov2, resnet50, vgg16 or pixels.  [default: the store's, or siglip]",
+    help="The image model that computes the features: siglip, dinov2, resnet50, vgg16 or "
+    "pixels.  [default: the store's, or siglip]",
 )
 @click.option(
     "--weights",
     type=click.Path(exists=True, dir_okay=False),
-    help="The backbone's weights.  [default: downloaded from their publisher]",
+    help="A local file with the backbone's weights.  [default: downloaded from their publisher]",
 )
 @click.option(
     "--frames",
     type=click.IntRange(min=1),
     metavar="N",
-    help="Frames to take from each video.  "
-    "[default: the store's; or 8 for siglip and dinov2, 30 for the others]",
+    help="The number of frames to take from each video.  [default: the store's; otherwise 8 for "
+    "siglip and dinov2, and 30 for the others]",
 )
 @click.option(
     "--shard",
     metavar="I/N",
     callback=parse_shard,
-    help="Do only the Ith of N parts, counted from 1. Several processes can fill one store.",
+    help="Divide the clips into N parts and process only part I, counting from 1. Several "
+    "processes can fill one store.",
 )
 @click.option(
     "--max-pixels",
     type=click.IntRange(min=1),
     metavar="N",
-    help="Refuse a clip with a frame of more pixels.  [default: 120000000]",
+    help="Refuse a clip whose frames have more than N pixels.  [default: 120000000]",
 )
 def extract(
     videos: tuple[Path, ...],
@@ -66,10 +68,11 @@ def extract(
     shard: tuple[int, int] | None,
     max_pixels: int | None,
 ) -> None:
-    """Compute frame features of videos and images.
+    """Compute and store the features of videos and images.
 
-    VIDEOS are files or folders. Clips that the store already has are skipped. Give the store to
-    fit, decode or evaluate with --features.
+    Features are the vectors that a pretrained image model computes for a clip's frames. VIDEOS are
+    files or folders. Clips that are already in the store are skipped. Give the store to `fit`,
+    `decode` or `evaluate` with --features.
     """
     from msvdtr_tf.config import VideoSettings
     from msvdtr_tf.corpus import list_clips

@@ -28,38 +28,94 @@ _SETTING_OF = {
 
 
 @click.command()
-@click.option("--task", type=click.Choice(["caption", "translate", "mmt"]), help="What to learn.")
-@click.option("--data", type=PATH, help="A folder, a zip or a file.  [default: a generated sample]")
+@click.option(
+    "--task",
+    type=click.Choice(["caption", "translate", "mmt"]),
+    help="What to train: a captioner, a translator, or a multimodal translator (mmt), which also "
+    "sees the clip.",
+)
+@click.option(
+    "--data",
+    type=PATH,
+    help="The training text: a file, a folder or a zip.  [default: a small generated sample]",
+)
 @videos_option
 @features_option
 @click.option(
     "--also",
     metavar="LANG",
     multiple=True,
-    help="A further language for a captioner to learn, beside --target. May be repeated.",
+    help="Train the captioner to write this language as well as --target. May be repeated.",
 )
-@click.option("--preset", metavar="NAME", help="See `presets`.  [default: the task's]")
-@click.option("--config", type=PATH, metavar="FILE.toml", help="Settings to lay over the preset.")
+@click.option(
+    "--preset",
+    metavar="NAME",
+    help="A named model with its settings. `msvdtr-tf presets` lists them.  [default: the task's "
+    "default]",
+)
+@click.option(
+    "--config",
+    type=PATH,
+    metavar="FILE.toml",
+    help="A file of settings that override the preset's.",
+)
 @set_option
-@click.option("--source-tokenizer", type=PATH, help="A segmenter learned elsewhere.")
-@click.option("--target-tokenizer", type=PATH, help="The same for the target.")
+@click.option(
+    "--source-tokenizer",
+    type=PATH,
+    help="Use this tokenizer for the source instead of learning one: a folder from `tokenizer "
+    "train`, BPE codes or a SentencePiece model.",
+)
+@click.option(
+    "--target-tokenizer",
+    type=PATH,
+    help="Use this tokenizer for the target instead of learning one.",
+)
 @click.option(
     "--backbone",
     metavar="NAME",
-    help="siglip, dinov2, resnet50, vgg16 or pixels.  [default: the preset's, or siglip]",
+    help="The image model that turns frames into features: siglip, dinov2, resnet50, vgg16 or "
+    "pixels.  [default: the preset's, or siglip]",
 )
-@click.option("--weights", type=PATH, help="A local file of the backbone's weights.")
+@click.option(
+    "--weights",
+    type=PATH,
+    help="A local file with the backbone's weights.  [default: downloaded from their publisher]",
+)
 @click.option(
     "--frames",
     type=POSITIVE,
-    help="Frames to take from each video.  [default: 8 for siglip and dinov2, 30 for the others]",
+    help="The number of frames to take from each video.  [default: 8 for siglip and dinov2, 30 "
+    "for the others]",
 )
-@click.option("--epochs", type=click.IntRange(min=0), help="The most passes over the data.")
-@click.option("--seed", type=int, help="Fixes the first weights, the order and the dropout.")
-@click.option("--xla/--no-xla", default=None, help="[default: on, unless known to be slower]")
-@click.option("--out", type=PATH, metavar="RUN", help="[default: a new runs/<task>-N]")
-@click.option("--resume", is_flag=True, help="Go on with the run in --out.")
-@click.option("--init-from", type=PATH, metavar="RUN", help="Fine-tune this run's best model.")
+@click.option(
+    "--epochs",
+    type=click.IntRange(min=0),
+    help="The maximum number of passes over the training data.",
+)
+@click.option(
+    "--seed",
+    type=int,
+    help="The random seed for the initial weights, the order of the data and dropout.",
+)
+@click.option(
+    "--xla/--no-xla",
+    default=None,
+    help="Compile the training step with XLA.  [default: depends on the model and the device]",
+)
+@click.option(
+    "--out",
+    type=PATH,
+    metavar="RUN",
+    help="The run folder to create.  [default: a new runs/<task>-N]",
+)
+@click.option("--resume", is_flag=True, help="Continue the run in --out from its last checkpoint.")
+@click.option(
+    "--init-from",
+    type=PATH,
+    metavar="RUN",
+    help="Fine-tune this run's best model, or a pretrained model.",
+)
 @corpus_options
 def fit(
     task: str | None,
@@ -76,7 +132,11 @@ def fit(
     read_options: "ReadOptions",
     **flags: Any,
 ) -> None:
-    """Train a captioner or a translator."""
+    """Train a captioner or a translator.
+
+    The result is a run: a folder with the best model, its settings, tokenizers and checkpoints. A
+    captioner needs --data and either --videos or --features. A translator needs only --data.
+    """
     start_job()
     import msvdtr_tf
     from msvdtr_tf.language.codes import canonical
@@ -107,7 +167,7 @@ def fit(
 
 
 def _show_sample(trained: "TrainedModel") -> None:
-    """Only the sample's test split is scored unasked: a real one should stay unseen."""
+    """Show outputs and test scores on the sample. A real test split is never scored unasked."""
     from msvdtr_tf import evaluate
 
     outputs = evaluate(trained)

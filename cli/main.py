@@ -1,4 +1,4 @@
-"""The command group: finds each command's module, and turns a user's mistake into exit code 2."""
+"""The `msvdtr-tf` command group. It loads each command, and reports user errors with status 2."""
 
 import errno
 import importlib
@@ -27,7 +27,7 @@ COMMANDS = (
     "report",
     "presets",
 )
-# The library names these where it expects them. Any other write, as to standard output, ends here.
+# The library explains these errors for its own files. This catches the rest, such as stdout.
 _DISK_FAULTS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS, errno.EACCES)
 
 
@@ -36,7 +36,7 @@ class Mistake(click.ClickException):
 
 
 def _give_up_on_full_output() -> None:
-    """Or Python would try it again as it exits, and fail with a traceback and another code."""
+    """Close an unwritable stdout, or Python would retry at exit and print a traceback."""
     try:
         sys.stdout.flush()
     except OSError:
@@ -75,8 +75,9 @@ class Commands(click.Group):
             raise Mistake(f"Cannot use {place}: {error.strerror}.") from error
         except _memory_faults() as error:
             raise Mistake(
-                "Out of memory. In training, raise training.accumulation or lower its batch_size; "
-                "in decoding, lower search.batch_size; in extraction, --frames."
+                "Out of memory. For training, raise training.accumulation or lower "
+                "training.batch_size. For decoding, lower search.batch_size. For extraction, "
+                "lower --frames."
             ) from error
 
 
@@ -84,7 +85,11 @@ class Commands(click.Group):
 @click.version_option(package_name="msvdtr-tf")
 @click.pass_context
 def main(ctx: click.Context) -> None:
-    """Caption videos and translate text, with or without the video, into Turkish and beyond."""
+    """Caption videos and translate text, into Turkish and other languages.
+
+    Training writes a run: a folder with the model, its settings and its tokenizers. Most other
+    commands read a run. Use `msvdtr-tf COMMAND --help` to see a command's options.
+    """
     logger = logging.getLogger("msvdtr_tf")
     handler = logging.StreamHandler(sys.stderr)
     handler.setFormatter(_formatter(ctx))

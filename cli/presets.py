@@ -23,14 +23,25 @@ def _parse_sizes(context: click.Context, option: click.Parameter, text: str) -> 
     metavar="SOURCE,TARGET",
     default="9321,7900",
     callback=_parse_sizes,
-    help="The sizes to count parameters with.  [default: the paper's 9321,7900]",
+    help="The vocabulary sizes to count parameters with.  [default: 9321,7900, as in the "
+    "MSVD-Turkish paper]",
 )
-@click.option("--feature-width", type=POSITIVE, default=4096, show_default=True)
+@click.option(
+    "--feature-width",
+    type=POSITIVE,
+    default=4096,
+    show_default=True,
+    help="The size of a frame's feature vector, for counting parameters.",
+)
 @set_option
 def presets(
     name: str | None, vocabularies: tuple[int, int], feature_width: int, settings: dict[str, Any]
 ) -> None:
-    """List the presets, or print one's settings and its exact parameter count."""
+    """List the presets, or show one of them.
+
+    A preset is a named model with its training settings, for `fit --preset`. With a NAME, the
+    command prints all of that preset's settings and its number of parameters.
+    """
     from msvdtr_tf.presets import DEFAULT_PRESETS, list_presets, resolve_config, user_settings
 
     if name is None:

@@ -23,9 +23,20 @@ if TYPE_CHECKING:
 
 @click.command()
 @click.argument("runs", metavar="RUN...", nargs=-1, required=True, type=PATH)
-@click.option("--out", type=PATH, default="report.html", show_default=True, metavar="FILE.html")
+@click.option(
+    "--out",
+    type=PATH,
+    default="report.html",
+    show_default=True,
+    metavar="FILE.html",
+    help="The HTML file to write.",
+)
 @split_option
-@click.option("--data", type=PATH, help="A corpus.  [default: each run's]")
+@click.option(
+    "--data",
+    type=PATH,
+    help="The corpus to evaluate on.  [default: the one that each run was trained on]",
+)
 @videos_option
 @features_option
 @beam_option
@@ -33,8 +44,8 @@ if TYPE_CHECKING:
 @click.option(
     "--metrics",
     metavar="LIST",
-    help="With commas, as for `score`.  "
-    "[default: cider,bleu,rouge_l for captions; chrf,bleu for translations]",
+    help="The metrics, separated by commas, as for `score`.  [default: cider,bleu,rouge_l for "
+    "captions; chrf,bleu for translations]",
 )
 @click.option(
     "--max-items",
@@ -42,7 +53,7 @@ if TYPE_CHECKING:
     default=100,
     show_default=True,
     metavar="N",
-    help="Clips or sentences to show, evenly spread over the split.",
+    help="The number of clips or sentences to show. They are spread evenly over the split.",
 )
 @click.option(
     "--frames",
@@ -50,7 +61,7 @@ if TYPE_CHECKING:
     default=6,
     show_default=True,
     metavar="N",
-    help="Pictures to show of each clip.",
+    help="The number of frames to show for each clip.",
 )
 @corpus_options
 def report(
@@ -67,9 +78,10 @@ def report(
     frames: int,
     read_options: "ReadOptions",
 ) -> None:
-    """Write one HTML page with the runs' outputs side by side.
+    """Compare runs side by side on an HTML page.
 
-    A run that was trained on features gets its pictures from --videos.
+    The page shows each run's scores, learning curves, outputs and attention. To show frames for a
+    run that was trained on --features, also give --videos.
     """
     start_tensorflow()
     from msvdtr_tf import experiments

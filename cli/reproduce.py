@@ -29,29 +29,63 @@ def _parse_segmenters(
 
 @click.command()
 @click.argument("grid")
-@click.option("--data", type=PATH, help="A folder, a zip or a file.  [default: a generated sample]")
+@click.option(
+    "--data",
+    type=PATH,
+    help="The corpus: a file, a folder or a zip.  [default: a small generated sample]",
+)
 @videos_option
 @features_option
-@click.option("--outside-text", type=PATH, help="The corpus to learn the 30K segmenters on.")
+@click.option(
+    "--outside-text",
+    type=PATH,
+    help="A separate text corpus, such as a Wikipedia dump, to learn the paper's 30,000-piece "
+    "tokenizers from.",
+)
 @click.option(
     "--segmenter",
     "segmenters",
     metavar="NAME=PATH",
     multiple=True,
     callback=_parse_segmenters,
-    help="A ready-made segmenter for one that the grid names. May be repeated.",
+    help="Use the existing tokenizer at PATH for the one that the grid calls NAME. May be "
+    "repeated.",
 )
-@click.option("--only", metavar="CELL", multiple=True, help="A name or a pattern. May be repeated.")
-@click.option("--seeds", type=POSITIVE, metavar="N", help="Seeds a cell.  [default: the grid's]")
-@click.option("--preset", metavar="NAME", help="A preset in place of every cell's own.")
-@set_option
-@click.option("--smoke", is_flag=True, help="Tiny models, one epoch and one seed.")
-@click.option("--out", type=PATH, default="runs/tables", show_default=True, metavar="DIR")
 @click.option(
-    "--shard", metavar="I/N", callback=parse_shard, help="Train only the Ith of N parts, from 1."
+    "--only",
+    metavar="CELL",
+    multiple=True,
+    help="Run only the cells that match this name or pattern, such as 'lstm-*'. May be repeated.",
 )
-@click.option("--dry-run", is_flag=True, help="List the runs and their state, and stop.")
-@click.option("--no-train", is_flag=True, help="Only write the table of what is finished.")
+@click.option(
+    "--seeds",
+    type=POSITIVE,
+    metavar="N",
+    help="Train each cell with the seeds 1 to N.  [default: the grid's]",
+)
+@click.option("--preset", metavar="NAME", help="Use this preset for every cell.")
+@set_option
+@click.option(
+    "--smoke", is_flag=True, help="Run a quick check, with tiny models, one epoch and one seed."
+)
+@click.option(
+    "--out",
+    type=PATH,
+    default="runs/tables",
+    show_default=True,
+    metavar="DIR",
+    help="The folder for the runs and the tables.",
+)
+@click.option(
+    "--shard",
+    metavar="I/N",
+    callback=parse_shard,
+    help="Divide the runs into N parts and train only part I, counting from 1.",
+)
+@click.option("--dry-run", is_flag=True, help="List the runs and their state, without training.")
+@click.option(
+    "--no-train", is_flag=True, help="Write the table from the finished runs, without training."
+)
 @stock_meteor_option
 @corpus_options
 def reproduce(
@@ -73,10 +107,11 @@ def reproduce(
     stock_meteor: bool,
     read_options: "ReadOptions",
 ) -> None:
-    """Train and score every cell of a table.
+    """Run a grid of experiments and write a results table.
 
-    GRID is table2, table3, table4, table5 or a TOML file of your own. Run the same command again
-    to go on after a break: finished runs are skipped.
+    GRID is one of the MSVD-Turkish paper's tables (table2, table3, table4 or table5), or a TOML
+    file of your own. A cell of the grid is one configuration, trained with several seeds. Run the
+    same command again to resume: finished runs are skipped.
     """
     start_job()
     from msvdtr_tf import experiments

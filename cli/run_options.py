@@ -34,47 +34,69 @@ set_option = click.option(
     metavar="KEY=VALUE",
     multiple=True,
     callback=_parse_settings,
-    help="Change a setting, as in search.alpha=0.6. May be repeated.",
+    help="Change a setting, as in search.alpha=0.6. May be repeated. `msvdtr-tf presets NAME` "
+    "shows the settings.",
 )
 videos_option = click.option(
-    "--videos", type=PATH, metavar="DIR", help="A folder of <id>.<ending> videos or images."
+    "--videos",
+    type=PATH,
+    metavar="DIR",
+    help="A folder of videos or images, each named after its clip id, such as <id>.mp4.",
 )
 features_option = click.option(
-    "--features", type=PATH, help="A feature store, a folder of <id>.npy, an .npz or an HDF5 file."
+    "--features",
+    type=PATH,
+    help="Precomputed features to use instead of --videos: a store from `extract`, a folder of "
+    "<id>.npy files, an .npz file or an HDF5 file.",
 )
 split_option = click.option(
-    "--split", type=click.Choice(["train", "val", "test"]), default="test", show_default=True
+    "--split",
+    type=click.Choice(["train", "val", "test"]),
+    default="test",
+    show_default=True,
+    help="The split of the corpus to use.",
 )
-beam_option = click.option("--beam", type=POSITIVE, help="The beam's width.  [default: the run's]")
+beam_option = click.option(
+    "--beam",
+    type=POSITIVE,
+    help="Use beam search of this width. 1 is greedy search.  [default: the run's search]",
+)
 with_option = click.option(
     "--with",
     "ensemble",
     type=PATH,
     multiple=True,
     metavar="RUN",
-    help="Decode together with this run, as an ensemble. May be repeated.",
+    help="Add this run to an ensemble, which averages the models' predictions. May be repeated.",
 )
 
 _SEARCH_OPTIONS = {
-    "sample": click.option("--sample", is_flag=True, help="Draw sentences at random."),
-    "temperature": click.option(
-        "--temperature", type=float, help="Sample; below 1 favours likely words."
+    "sample": click.option(
+        "--sample", is_flag=True, help="Sample sentences at random instead of using beam search."
     ),
-    "seed": click.option("--seed", type=int, help="The seed of sampling."),
+    "temperature": click.option(
+        "--temperature",
+        type=float,
+        help="Sample at this temperature. Values below 1 favour likely words.",
+    ),
+    "seed": click.option("--seed", type=int, help="The random seed for sampling."),
     "consensus": click.option(
+        "--mbr",
         "--consensus",
+        "consensus",
         type=click.Choice(["cider", "chrf", "none"]),
-        help="Choose the candidate that agrees most with the others.",
+        help="Use minimum Bayes risk (MBR) decoding: choose the candidate that agrees most with "
+        "the others by this metric.",
     ),
     "samples": click.option(
-        "--samples", type=POSITIVE, help="Sample this many candidates for consensus."
+        "--samples", type=POSITIVE, help="Sample this many candidates for --mbr."
     ),
     "no_repeat_ngram": click.option(
         "--no-repeat",
         "no_repeat_ngram",
         type=click.IntRange(min=0),
         metavar="N",
-        help="Let no N tokens in a row come twice.",
+        help="Block repeated n-grams of size N. 0 allows them.",
     ),
 }
 
@@ -87,12 +109,14 @@ def language_option(command: Callable[..., None]) -> Callable[..., None]:
         given = {} if target is None else {"target.language": target}
         command(**arguments | {"settings": arguments["settings"] | given})
 
-    meaning = "The language to write, if the run learned several.  [default: its main one]"
+    meaning = (
+        "The language to write, for a model that learned several.  [default: its main language]"
+    )
     return click.option("--target", metavar="LANG", help=meaning)(run)
 
 
 def search_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Add `--beam`, `--set` and the flags of search. These reach the command in `settings`."""
+    """Add `--beam`, `--set` and the search flags. The command receives the last in `settings`."""
 
     @functools.wraps(command)
     def run(**arguments: Any) -> None:
@@ -103,7 +127,7 @@ def search_options(command: Callable[..., None]) -> Callable[..., None]:
         if arguments["beam"] and settings.get("search.method") == "sample":
             raise click.UsageError("--beam asks for beam search. Leave it out to sample.")
         if arguments["beam"] and "search.consensus" in settings:
-            settings["search.method"] = "beam"  # or a run that samples would drop the consensus
+            settings["search.method"] = "beam"  # otherwise --beam turns off a sampling run's MBR
         command(**arguments | {"settings": settings})
 
     for option in reversed([beam_option, *_SEARCH_OPTIONS.values(), set_option]):

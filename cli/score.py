@@ -13,7 +13,7 @@ from . import score_options as shared
     "outputs",
     type=shared.INPUT_FILE,
     required=True,
-    help="The system's outputs; - reads standard input.",
+    help="The file with the system's outputs (hypotheses). Use - for standard input.",
 )
 @shared.file_options
 @click.argument("more_references", nargs=-1, type=shared.INPUT_FILE, metavar="[MORE REFERENCES]...")
@@ -41,7 +41,7 @@ def score(
     """Score captions or translations against references.
 
     Keyed files (id<TAB>text, or COCO's JSON) are paired by id and scored as coco-caption does.
-    Plain files are paired by line and scored as sacrebleu does.
+    Plain files, with one sentence per line, are paired by line and scored as sacrebleu does.
 
     \b
       msvdtr-tf score --hyp captions.tsv --ref test.tsv

@@ -35,27 +35,29 @@ metrics_option = click.option(
     "--metrics",
     metavar="LIST",
     callback=_parse_metrics,
-    help="With commas: bleu, bleu_1 to bleu_4, meteor, rouge_l, cider, chrf, ter.  "
-    "[default: bleu,meteor,rouge_l,cider for captions; bleu,chrf for translations]",
+    help="The metrics, separated by commas: bleu, bleu_1 to bleu_4, meteor, rouge_l, cider, "
+    "chrf, ter.  [default: bleu,meteor,rouge_l,cider for captions; bleu,chrf for translations]",
 )
 tokenize_option = click.option(
     "--tokenize",
     metavar="NAME",
     callback=_parse_tokenize,
-    help="A sacrebleu tokeniser: 13a, none, intl, char, zh, ja-mecab or ko-mecab.  "
-    "[default: none for captions; 13a for translations]",
+    help="The sacrebleu tokenizer that splits text into words for scoring: 13a, none, intl, "
+    "char, zh, ja-mecab or ko-mecab.  [default: none for captions; 13a for translations]",
 )
 stock_meteor_option = click.option(
     "--stock-meteor",
     is_flag=True,
-    help="Run METEOR as coco-caption does: as English, whatever the language.",
+    help="Run METEOR as English whatever the language, as coco-caption does.",
 )
 per_item_option = click.option(
     "--per-item",
     type=click.Path(dir_okay=False, path_type=Path),
     help="Write the scores of each clip or line to this file: .tsv, .csv, .json or .jsonl.",
 )
-json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+json_option = click.option(
+    "--json", "as_json", is_flag=True, help="Print the result as one JSON object."
+)
 
 
 # Only for the commands that read their sentences from files.
@@ -67,32 +69,34 @@ _FILE_OPTIONS = (
         type=INPUT_FILE,
         multiple=True,
         required=True,
-        help="The references. Repeat the option for more files.",
+        help="A file of references (correct sentences). May be repeated.",
     ),
     click.option(
         "--format",
         type=click.Choice(["keyed", "plain"]),
-        help="Pair by id (captions) or by line (translations).  [default: as the files look]",
+        help="Pair sentences by id (keyed) or by line (plain).  [default: detected from the files]",
     ),
     click.option(
         "--lang",
         "language",
         metavar="CODE",
-        help="The language of the text, and its column in a table.  "
-        "[default: tr, or the only one in the references' header]",
+        help="The language of the text, which also selects its column in a table.  [default: tr, "
+        "or the only language in the references' header]",
     ),
     click.option(
         "--normalize",
         "normalization",
         type=click.Choice(["caption", "cased", "none"]),
-        help="caption: lower case, no punctuation. cased: Unicode NFC and spaces only.  "
-        "[default: caption for keyed files; none for plain ones]",
+        help="How to normalise text before scoring. caption lower-cases it and removes "
+        "punctuation; cased only normalises Unicode and spaces.  [default: caption for keyed "
+        "files; none for plain ones]",
     ),
+    click.option("--subset", is_flag=True, help="Score only the ids that have an output."),
     click.option(
-        "--subset", is_flag=True, help="Leave out the references of ids that have no output."
-    ),
-    click.option(
-        "--encoding", metavar="NAME", help="If the files are not UTF-8, UTF-16 or Windows-1254."
+        "--encoding",
+        metavar="NAME",
+        help="The text encoding of the files, such as cp1252. UTF-8, UTF-16 and Windows-1254 are "
+        "detected.",
     ),
     click.option(
         "--max-line-length",
@@ -100,7 +104,7 @@ _FILE_OPTIONS = (
         default=100_000,
         show_default=True,
         metavar="N",
-        help="Limit on a caption's length, in keyed files.",
+        help="Refuse a caption of more than N characters in a keyed file.",
     ),
 )
 

@@ -18,12 +18,14 @@ if TYPE_CHECKING:
 
 _EXISTING = click.Path(exists=True, path_type=Path)
 _FILE_OR_STDIN = click.Path(exists=True, dir_okay=False, allow_dash=True, path_type=Path)
-_ENCODING = click.option("--encoding", metavar="NAME", help="The input's encoding, as in cp1252.")
+_ENCODING = click.option(
+    "--encoding", metavar="NAME", help="The text encoding of the input, such as cp1252."
+)
 _STATISTICS = {
     "vocabulary_size": ("Vocabulary", ","),
     "words": ("Words", ","),
     "pieces": ("Pieces", ","),
-    "pieces_per_word": ("Pieces a word", ".3f"),
+    "pieces_per_word": ("Pieces per word", ".3f"),
     "unknown_rate": ("Unknown pieces", ".2%"),
     "pieces_used": ("Distinct pieces used", ","),
     "gold_words": ("Gold words with a suffix", ","),
@@ -34,45 +36,57 @@ _STATISTICS = {
 
 @click.group()
 def tokenizer() -> None:
-    """Learn, apply and measure word and subword segmenters."""
+    """Learn, apply and measure word and subword tokenizers."""
 
 
 @tokenizer.command()
 @click.argument("text", nargs=-1, type=_EXISTING)
-@click.option("--data", type=_EXISTING, help="A corpus, whose training text in --lang is used.")
+@click.option(
+    "--data",
+    type=_EXISTING,
+    help="Learn from this corpus's training split, in the language of --lang.",
+)
 @click.option(
     "--out",
     required=True,
     type=click.Path(file_okay=False, path_type=Path),
-    help="A new folder for the tokenizer.",
+    help="The folder to save the tokenizer in. It must be new or empty.",
 )
 @click.option(
     "--segmentation",
     type=click.Choice(["word", "bpe", "spm-unigram", "spm-bpe"]),
     default="spm-unigram",
     show_default=True,
+    help="How to split text: into words, by byte-pair encoding (bpe), or with SentencePiece (spm).",
 )
 @click.option(
     "--size",
     type=click.IntRange(min=1),
     metavar="N",
-    help="Pieces in the vocabulary.  [default: all words, or at most 8000 subwords]",
+    help="The number of pieces (words or subwords) in the vocabulary.  [default: all words, or "
+    "at most 8000 subwords]",
 )
-@click.option("--at-most", is_flag=True, help="Settle for fewer if the text cannot give --size.")
+@click.option(
+    "--at-most",
+    is_flag=True,
+    help="Accept a smaller vocabulary if the text cannot give --size pieces.",
+)
 @click.option("--lang", metavar="LANG", help="The text's language.  [default: tr]")
 @click.option(
     "--normalize",
     type=click.Choice(["caption", "cased", "none"]),
     default="caption",
     show_default=True,
-    help="Choose what the model will use.",
+    help="How to normalise the text. Choose the same as the model will use: caption for a "
+    "captioner, cased for a translator.",
 )
 @click.option(
     "--coverage",
     type=float,
     default=1.0,
     metavar="SHARE",
-    help="The share of the text whose letters get a piece. Try 0.9999 for Wikipedia.  [default: 1]",
+    help="The fraction of the text's characters that the vocabulary must cover. Try 0.9999 for "
+    "Wikipedia.  [default: 1]",
 )
 @corpus_options
 def train(
@@ -87,9 +101,10 @@ def train(
     coverage: float,
     read_options: "ReadOptions",
 ) -> None:
-    """Learn a segmenter, for fit's --source-tokenizer or --target-tokenizer.
+    """Learn a tokenizer from a text corpus.
 
-    TEXT is files or folders of plain text, WikiExtractor output or MediaWiki dumps (.xml.bz2).
+    TEXT is files or folders of plain text, WikiExtractor output or MediaWiki dumps (.xml.bz2). Give
+    the result to `fit` with --source-tokenizer or --target-tokenizer.
     """
     if not text and data is None:
         raise click.UsageError("Give TEXT files or --data to learn from.")
@@ -119,12 +134,13 @@ def train(
 @tokenizer.command()
 @click.argument("path", metavar="TOKENIZER", type=_EXISTING)
 @click.argument("files", nargs=-1, type=_FILE_OR_STDIN)
-@click.option("--ids", is_flag=True, help="Print ids in place of pieces.")
+@click.option("--ids", is_flag=True, help="Print ids instead of pieces.")
 @_ENCODING
 def encode(path: Path, files: tuple[Path, ...], ids: bool, encoding: str | None) -> None:
-    """Print the pieces of each line of FILES or standard input.
+    """Split each line of text into pieces.
 
-    TOKENIZER is a folder that train wrote, subword-nmt codes, or a SentencePiece .model.
+    TOKENIZER is a folder that `tokenizer train` wrote, subword-nmt codes or a SentencePiece .model.
+    Without FILES, the command reads standard input.
     """
     loaded = _load(path)
     from msvdtr_tf.text.tokenizer import encode_lines
@@ -136,10 +152,10 @@ def encode(path: Path, files: tuple[Path, ...], ids: bool, encoding: str | None)
 @tokenizer.command()
 @click.argument("path", metavar="TOKENIZER", type=_EXISTING)
 @click.argument("files", nargs=-1, type=_FILE_OR_STDIN)
-@click.option("--ids", is_flag=True, help="Read ids in place of pieces.")
+@click.option("--ids", is_flag=True, help="Read ids instead of pieces.")
 @_ENCODING
 def decode(path: Path, files: tuple[Path, ...], ids: bool, encoding: str | None) -> None:
-    """Turn what encode printed back into text."""
+    """Turn the output of `tokenizer encode` back into text."""
     loaded = _load(path)
     from msvdtr_tf.text.tokenizer import decode_pieces
 
@@ -150,13 +166,28 @@ def decode(path: Path, files: tuple[Path, ...], ids: bool, encoding: str | None)
 @tokenizer.command()
 @click.argument("path", metavar="TOKENIZER", type=_EXISTING)
 @click.argument("text", nargs=-1, type=_EXISTING)
-@click.option("--data", type=_EXISTING, help="A corpus, whose text in --lang is measured.")
 @click.option(
-    "--split", type=click.Choice(["train", "val", "test"]), default="val", show_default=True
+    "--data", type=_EXISTING, help="Measure this corpus's text, in the language of --lang."
 )
-@click.option("--lang", metavar="LANG", help="The column of --data.  [default: the tokenizer's]")
-@click.option("--gold", type=_EXISTING, help="A table of words and their stems.")
-@click.option("--json", "as_json", is_flag=True, help="Print one JSON object, unrounded.")
+@click.option(
+    "--split",
+    type=click.Choice(["train", "val", "test"]),
+    default="val",
+    show_default=True,
+    help="The split of --data to measure.",
+)
+@click.option(
+    "--lang", metavar="LANG", help="The language of --data to measure.  [default: the tokenizer's]"
+)
+@click.option(
+    "--gold",
+    type=_EXISTING,
+    help="A table of words and their correct stems, to measure how often words are split at the "
+    "stem.",
+)
+@click.option(
+    "--json", "as_json", is_flag=True, help="Print the unrounded figures as one JSON object."
+)
 @corpus_options
 def stats(
     path: Path,
@@ -168,7 +199,10 @@ def stats(
     as_json: bool,
     read_options: "ReadOptions",
 ) -> None:
-    """Measure pieces a word and the unknown rate on TEXT, and splits against gold stems."""
+    """Measure how a tokenizer splits a text.
+
+    The command reports the pieces per word and the fraction of unknown pieces in TEXT or --data.
+    """
     if not text and data is None and gold is None:
         raise click.UsageError("Give TEXT files, --data or --gold to measure.")
     loaded = _load(path)

@@ -90,7 +90,7 @@ def test_evaluate_takes_an_ensemble_and_consensus(cli, captioner, video, tmp_pat
     [
         ("", {"method": "sample", "samples": 32, "consensus": "cider"}),
         ("--beam 6", {"method": "beam", "beam": 6, "consensus": "none"}),
-        ("--beam 6 --consensus chrf", {"method": "beam", "beam": 6, "consensus": "chrf"}),
+        ("--beam 6 --mbr chrf", {"method": "beam", "beam": 6, "consensus": "chrf"}),
         ("--consensus none --n-best 3 --seed 0", {"method": "sample", "samples": 3, "seed": 0}),
         ("--temperature 0.5 --no-repeat 2", {"temperature": 0.5, "no_repeat_ngram": 2}),
     ],

@@ -66,7 +66,7 @@ def test_stats_prints_a_table(cli, words, text, tmp_path):
     result = cli("tokenizer", "stats", words, text, "--gold", tmp_path / "gold.tsv")
     table = dict(line.rsplit(maxsplit=1) for line in result.stdout.splitlines())
     assert table["Words"] == "12"
-    assert table["Pieces a word"] == "1.000"
+    assert table["Pieces per word"] == "1.000"
     assert table["Words split at the stem"] == "0.0%"
 
 
