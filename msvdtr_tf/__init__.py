@@ -1,6 +1,6 @@
 """Video captioning and multimodal translation into Turkish, in Keras and TensorFlow.
 
-Each name below is imported when it is first used, so that importing the package starts nothing.
+Each public name is imported on first use, so importing this package does not load TensorFlow.
 """
 
 import importlib

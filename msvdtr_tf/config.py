@@ -1,4 +1,7 @@
-"""Typed, validated settings. Every default is here, or in an architecture's `Settings`."""
+"""The settings of a run, with their types and defaults. docs/settings.md explains each one.
+
+The defaults of a model's own settings are in its architecture's `Settings` class.
+"""
 
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self, TypeVar, get_args
@@ -24,11 +27,26 @@ MAX_PIXELS = 120_000_000  # 8K video has 35 million, and a phone's 108-megapixel
 
 
 class Section(BaseModel):
+    """A group of settings. It is immutable, and refuses unknown keys."""
+
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
 
 class TextSettings(Section):
-    """How one side's text becomes ids."""
+    """How the text of one side, source or target, is turned into token ids.
+
+    Attributes:
+        language: The language code. It also selects the corpus's column.
+        also: Further languages for a captioner to learn.
+        normalize: `caption` (lower case, no punctuation), `cased` or `none`.
+        segmentation: `word`, `bpe`, `spm-unigram` or `spm-bpe`.
+        vocabulary_size: The exact number of subwords, or the maximum number of words.
+        max_subwords: The maximum number of subwords, if `vocabulary_size` is not set.
+        min_count: With `word`, words that occur fewer times than this are unknown.
+        tokenizer: The path of an existing tokenizer to use instead of learning one.
+        sampling: The strength of SentencePiece's subword sampling in training. 0 turns it off.
+        max_length: The number of tokens at which a sentence is truncated.
+    """
 
     language: str | None = None
     also: Annotated[tuple[str, ...] | None, AfterValidator(lambda names: names or None)] = None
@@ -43,12 +61,19 @@ class TextSettings(Section):
 
     @property
     def languages(self) -> tuple[str, ...]:
-        """The main language, and then the further ones."""
+        """The main language, followed by those of `also`."""
         return (self.language or "", *(self.also or ()))
 
 
 class VideoSettings(Section):
-    """How video files become features."""
+    """How video files are turned into features.
+
+    Attributes:
+        backbone: The name of the pretrained image model that computes a frame's features.
+        frames: The number of frames to take from each video. The default depends on the backbone.
+        weights: A local file of the backbone's weights, instead of downloading them.
+        max_pixels: A clip whose frames have more pixels than this is refused.
+    """
 
     backbone: str | None = None
     frames: PositiveInt | None = None
@@ -57,7 +82,7 @@ class VideoSettings(Section):
 
 
 class ModelSettings(Section):
-    """An architecture's name and its own settings, which it checks when it is built."""
+    """An architecture's name and its own settings, which are checked when the model is built."""
 
     model_config = ConfigDict(extra="allow")
 
@@ -69,6 +94,8 @@ class ModelSettings(Section):
 
 
 class TrainingSettings(Section):
+    """Batching, optimisation, validation and early stopping."""
+
     seed: Annotated[int, Field(ge=0, lt=2**31)] = 1
     epochs: NonNegativeInt = 50
     min_steps: NonNegativeInt = 0
@@ -98,7 +125,7 @@ class TrainingSettings(Section):
 
 
 class SelfCriticalSettings(Section):
-    """A captioner's second stage, which rewards the CIDEr of its own samples."""
+    """A captioner's optional second stage, which trains it to raise the CIDEr of its samples."""
 
     epochs: NonNegativeInt = 0
     learning_rate: Annotated[float, Field(gt=0)] = 5e-5
@@ -111,6 +138,8 @@ class SelfCriticalSettings(Section):
 
 
 class SearchSettings(Section):
+    """How sentences are generated: by beam search or sampling, with or without MBR reranking."""
+
     method: Literal["beam", "sample"] = "beam"
     beam: PositiveInt = 4
     length_penalty: Literal["length", "gnmt"] = "length"
@@ -129,7 +158,7 @@ class SearchSettings(Section):
 
     @property
     def width(self) -> int:
-        """How many sentences the search holds for each input."""
+        """The number of candidates for each input: the beam width, or the number of samples."""
         return self.samples if self.method == "sample" else self.beam
 
     @model_validator(mode="after")
@@ -149,13 +178,15 @@ class SearchSettings(Section):
 
 
 class DegradationSettings(Section):
-    """What is hidden of each source sentence, to see whether a model turns to the video."""
+    """Which parts of each source sentence to hide, to test whether a model uses the video."""
 
     keep_first: PositiveInt | None = None
     mask_words: tuple[str, ...] = ()
 
 
 class Config(Section):
+    """All the settings of a run."""
+
     task: Task
     model: ModelSettings
     source: TextSettings = TextSettings()
@@ -177,7 +208,9 @@ class Config(Section):
     @model_validator(mode="after")
     def _has_a_stage(self) -> Self:
         if self.self_critical.epochs and self.reads_text:
-            raise ValueError("self_critical.epochs is for captioners, since it rewards CIDEr")
+            raise ValueError(
+                "self_critical.epochs is for captioners only, because that stage optimises CIDEr"
+            )
         if not self.training.epochs and not self.self_critical.epochs:
             raise ValueError("training.epochs cannot be 0 while self_critical.epochs is 0 too")
         return self
@@ -195,7 +228,7 @@ SomeSection = TypeVar("SomeSection", bound=Section)
 def validate(
     section: type[SomeSection], values: Mapping[str, Any], prefix: str = ""
 ) -> SomeSection:
-    """Check `values`, and say in a user's terms what is wrong with each one that fails."""
+    """Return `values` as a `section`, or raise a `UserError` that explains each invalid one."""
     try:
         return section.model_validate(values)
     except ValidationError as error:

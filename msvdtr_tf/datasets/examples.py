@@ -1,4 +1,4 @@
-"""A split of a corpus as a task sees it."""
+"""The examples of one split: targets, with the sources and features that the task needs."""
 
 import hashlib
 import json
@@ -28,9 +28,9 @@ class ClipArrays(Sequence[np.ndarray]):
 
 @dataclass(frozen=True)
 class Examples:
-    """Parallel lists of raw text. A row names its clip, whose features are held just once.
+    """Parallel lists of raw text, with each row's clip id. A clip's features are stored once.
 
-    `also` has a captioner's training examples in its further languages.
+    `also` holds a multilingual captioner's training examples in its other languages.
     """
 
     targets: list[str]
@@ -47,13 +47,14 @@ class Examples:
         return list(dict.fromkeys(self.clips or ()))
 
     def normalized(self, target: TextSettings) -> list[str]:
-        """The targets as a model learns to write them."""
+        """Return the targets, normalised as the model learns to write them."""
         return [normalize(text, target.normalize, target.language or "") for text in self.targets]
 
     def pooled(self, target: TextSettings) -> "Examples":
-        """Append the further languages' captions, each normalised by its own rules.
+        """Append the captions of the other languages, each normalised by its own language's rules.
 
-        They then pass unchanged through the main language's, which differ only for capitals.
+        Normalising them again as the main language changes nothing, because the rules differ only
+        for capital letters.
         """
         if not self.also:
             return self
@@ -73,7 +74,7 @@ class Examples:
         return None if self.features is None else ClipArrays(self.features, ids)
 
     def fingerprint(self) -> dict[str, str]:
-        """Digests by which a resumed run knows that it has the same data."""
+        """Return hashes of the text and the features, to check that a resumed run has the same."""
         parts = [self, *self.also.values()]
         text = json.dumps([column for p in parts for column in (p.targets, p.sources, p.clips)])
         clips = dict.fromkeys(clip for part in parts for clip in part.distinct_clips)

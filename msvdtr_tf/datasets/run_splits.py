@@ -29,10 +29,10 @@ def row_keys(corpus: Corpus, config: Config, options: ReadOptions) -> RowKeys:
 
 
 def run_sources(manifest: Mapping[str, Any], config: Config, given: Sources) -> Sources:
-    """Lay what is `given` over a run's own sources.
+    """Return a run's stored sources, overridden by whatever `given` sets.
 
-    The run's data keeps its read options wherever it has moved. Other data may have another
-    layout, so it inherits only the share to hold out and the seed.
+    The run's own data keeps its read options even if it has moved. Other data may have another
+    layout, so it inherits only the held-out fraction and the split seed.
     """
     own = _own_sources(manifest)
     if not _inherits_layout(manifest, config, given):
@@ -41,7 +41,7 @@ def run_sources(manifest: Mapping[str, Any], config: Config, given: Sources) -> 
 
 
 def fine_tuning_sources(parent: RunFolder, config: Config, given: Sources) -> Sources:
-    """Give a new run its parent's split options, and for the same data its other ones too."""
+    """Give a new run its parent's split options, and all read options if the data is the same."""
     manifest, before = parent.read_manifest(), parent.read_config()
     options, asked = _own_sources(manifest).read_options, given_options(given.read_options)
     if not given.data or not _inherits_layout(manifest, before, given):
@@ -55,7 +55,7 @@ def fine_tuning_sources(parent: RunFolder, config: Config, given: Sources) -> So
 
 
 def asks_for_other_splits(manifest: Mapping[str, Any], given: ReadOptions) -> bool:
-    """Tell whether the user set another share or seed than the run's, which overrides it."""
+    """Tell whether the user set a held-out fraction or split seed that differs from the run's."""
     own, asked = manifest["sources"]["read_options"], given_options(given)
     return any(asked.get(name, own[name]) != own[name] for name in SPLIT_OPTIONS)
 
@@ -72,12 +72,14 @@ def keeps_legacy_splits(manifest: Mapping[str, Any], config: Config, given: Sour
 
 
 def load_record(run: RunFolder, given: Sources, children: Sequence[Path] = ()) -> SplitRecord:
-    """Return a run's record. That of a format 1 run is rebuilt from its data, if that is unchanged.
+    """Return the record of which split each of a run's rows was in.
+
+    Runs of format 1 stored no record. Theirs is rebuilt from their data, if that is unchanged.
 
     Args:
         run: The run.
-        given: Where the data may be, if it is no longer where the run found it.
-        children: The runs through which this one was reached as a parent.
+        given: Where the data may be, if it has moved since training.
+        children: The fine-tuned runs already visited on the way to this one, to detect cycles.
     """
     if stored := run.read_splits():
         return SplitRecord.from_dict(stored)
@@ -154,8 +156,8 @@ def unseen_rows(places: Places, config: Config) -> Splitter:
             )
         logger.log(
             logging.WARNING if used else logging.INFO,
-            "The data has no splits, so all of it is scored, less %s rows that the run trained or "
-            "validated on.",
+            "The data has no splits, so all of it is scored, except %s rows that the run trained "
+            "or validated on.",
             f"{used:,}",
         )
         return placed
@@ -164,7 +166,7 @@ def unseen_rows(places: Places, config: Config) -> Splitter:
 
 
 def training_splits(config: Config, inherited: Places) -> Splitter:
-    """Return a new run's splitter. Rows that its parent has met keep the parent's split."""
+    """Return a new run's splitter. Rows that its parent run used stay in the same split."""
 
     def split(corpus: Corpus, options: ReadOptions) -> Corpus:
         keys = row_keys(corpus, config, options)
@@ -174,7 +176,7 @@ def training_splits(config: Config, inherited: Places) -> Splitter:
         known = {id(row): split_of(row, keys, inherited) for row in corpus.rows() if inherited}
         if "val" in corpus.splits or not any(known.values()):
             return drawn
-        logger.info("Rows that the parent run has met stay in the splits that it gave them.")
+        logger.info("Rows that the parent run used stay in the same splits.")
         names = {id(row): name for name, rows in drawn.splits.items() for row in rows}
         is_unsplit = UNSPLIT in corpus.splits
         for row in corpus.splits.get(UNSPLIT if is_unsplit else "train", ()):

@@ -38,10 +38,10 @@ NO_CLIPS = "Say where the clips are, with `videos` or `features`."
 
 @dataclass(frozen=True)
 class Sources:
-    """The paths behind `data`, `videos` and `features`. No `data` means the sample.
+    """The paths of a run's data, videos and features. Without `data`, the sample is used.
 
     With `legacy_splits`, missing splits are drawn by the rule of format 1 runs. With
-    `shared_splits`, they depend on `read_options` alone and not on the model, as a grid needs.
+    `shared_splits`, they depend only on `read_options`, so all models of a grid get the same ones.
     """
 
     data: PathLike | None = None
@@ -65,7 +65,7 @@ class Sources:
         return cls(**{**stored, "read_options": ReadOptions(**stored["read_options"])})
 
     def updated(self, given: "Sources") -> Self:
-        """Take what `given` names, and keep the rest."""
+        """Return these sources, overridden by whatever `given` sets."""
         clips = given if given.videos or given.features else self
         return replace(
             self,
@@ -100,7 +100,7 @@ class Sources:
 
 @dataclass(frozen=True)
 class FeatureNeeds:
-    """What a trained model's features were. `origin` is None if they came from elsewhere."""
+    """The features that a trained model expects. `origin` is None if another tool made them."""
 
     origin: FeatureOrigin | None
     width: int
@@ -130,9 +130,9 @@ def load_examples(
     config: Config,
     needs: FeatureNeeds | None = None,
 ) -> list[Examples]:
-    """Return the examples of each split, extracting their clips' features if need be.
+    """Return the examples of each split, extracting their clips' features if necessary.
 
-    Only the train split has the further languages of `target.also`.
+    Only the train split includes the other languages of `target.also`.
     """
     for split in splits:
         if split not in corpus.splits:
@@ -191,7 +191,7 @@ def _has(row: Row, languages: Sequence[str]) -> bool:
 def _keep_rows_with(
     corpus: Corpus, languages: Sequence[str], also: Mapping[str, Sequence[str]]
 ) -> Corpus:
-    """Keep the splits of `also`, and the rows with all `languages` or with any further one."""
+    """Keep the splits in `also`, and their rows that have all `languages` or any `also` one."""
     kept = {}
     for split, further in also.items():
         rows = corpus.splits[split]
@@ -225,7 +225,7 @@ def with_primary_language(config: Config, language: str) -> Config | None:
 
 
 def spelled_as(stored: Config, config: Config) -> Config:
-    """Give `config` the run's own names for its languages, where it means the same ones."""
+    """Use the stored run's spelling of each language, such as tr for Turkish, in `config`."""
     sides = {}
     for name in ("source", "target"):
         old, new = getattr(stored, name), getattr(config, name)
@@ -236,7 +236,7 @@ def spelled_as(stored: Config, config: Config) -> Config:
 
 
 def read_for(target: TextSettings, sources: Sources, splitter: Splitter | None = None) -> Corpus:
-    """Read the corpus. A captioner has no source, so a column for one is a further language."""
+    """Read the corpus. For a multilingual captioner, the source column is another target."""
     if target.also:
         main = sources.read_options.target or target.language or DEFAULT_TARGET
         further = next((name for name in target.also if name != main), None)
@@ -246,7 +246,7 @@ def read_for(target: TextSettings, sources: Sources, splitter: Splitter | None =
 
 
 def choose_also(corpus: Corpus, main: str, asked: tuple[str, ...]) -> tuple[str, ...]:
-    """Return the corpus's names for the further languages, each once."""
+    """Return the corpus's names for a captioner's other languages, without duplicates."""
     also = [name if name in corpus.languages else canonical(name) for name in asked]
     for name in also:
         if name == main:

@@ -1,4 +1,4 @@
-"""From a trained model to sentences."""
+"""Generates sentences from a trained model, by beam search, sampling or MBR decoding."""
 
 from msvdtr_tf.decoding.beam_search import Beams, beam_search
 from msvdtr_tf.decoding.ensemble import Ensemble

@@ -1,4 +1,4 @@
-"""Batched beam search as graph ops. It knows a model's `initial_state` and `step`, and no more."""
+"""Batched beam search in the TensorFlow graph, for any model with `initial_state` and `step`."""
 
 from collections.abc import Sequence
 from math import inf
@@ -22,14 +22,19 @@ _BLOCK = 32
 
 
 class Beams(NamedTuple):
-    """Sentences, best first: `ids` `[batch, beam, length]` and `scores` `[batch, beam]`."""
+    """The sentences that beam search found for each input, best first.
+
+    Attributes:
+        ids: Token ids of shape `[batch, beam, length]`. Each sentence ends with EOS, then padding.
+        scores: Log probabilities divided by the length penalty, of shape `[batch, beam]`.
+    """
 
     ids: tf.Tensor
     scores: tf.Tensor
 
 
 class _Open(NamedTuple):
-    """The inputs that are still searched. `state` has a row a beam; the rest, a row an input."""
+    """The inputs still being searched. `state` has a row per hypothesis, the rest one per input."""
 
     places: tf.Tensor
     minimums: tf.Tensor
@@ -40,7 +45,7 @@ class _Open(NamedTuple):
 
 
 def length_penalty(length: tf.Tensor, settings: SearchSettings) -> tf.Tensor:
-    """What a sentence's log probability is divided by. `length` counts its EOS."""
+    """Return the divisor of a sentence's log probability. `length` includes the EOS token."""
     length = tf.cast(length, tf.float32)
     return ((5 + length) / 6 if settings.length_penalty == "gnmt" else length) ** settings.alpha
 
@@ -54,12 +59,25 @@ def beam_search(
     processors: Sequence[LogitProcessor] = (),
     minimums: tf.Tensor | None = None,
 ) -> Beams:
-    """Find the best sentences of 1 to `limits` `[batch]` tokens, each ended by EOS and padded.
+    """Find the most likely sentences for each input by beam search.
 
-    An input leaves the batch once it has a full beam of finished sentences that no unfinished one
-    outscores, so its result does not depend on its neighbours. Where fewer sentences exist than
-    the beam is wide, the rest score minus infinity. A limit of 0 gives the empty sentence.
-    `minimums` `[batch]` asks for at least so many tokens, as far as the limit allows.
+    The search for an input ends once it has a full beam of finished sentences that no unfinished
+    one outscores, so its result does not depend on the rest of the batch.
+
+    Args:
+        model: The model. Only its `initial_state` and `step` are used.
+        memory: The result of `model.encode` for the batch.
+        limits: Each input's maximum number of tokens, of shape `[batch]`. A limit of 0 gives the
+            empty sentence.
+        settings: The beam width and the length penalty.
+        start_token: The first token that the decoder reads.
+        processors: Functions that adjust the log probabilities of the next token, such as `forbid`.
+        minimums: Each input's minimum number of tokens, of shape `[batch]`. The default is 1, and
+            `limits` takes precedence.
+
+    Returns:
+        `settings.beam` sentences for each input, best first. If fewer sentences are possible, the
+        remaining ones score minus infinity.
     """
     beam, batch = settings.beam, tf.shape(limits)[0]
     longest = tf.reduce_max(limits) + 1
@@ -104,7 +122,7 @@ def beam_search(
         )
         return step + 1, search, results
 
-    # The first step has one row an input: a full beam would do the same work in each of its rows.
+    # The first step needs only one hypothesis per input, since all of a beam would be identical.
     search = _Open(
         places=tf.range(batch),
         minimums=tf.minimum(1 if minimums is None else minimums, limits),
@@ -126,7 +144,7 @@ def beam_search(
 
 
 class Candidates(NamedTuple):
-    """`tokens` and their `log_probs` `[rows, some]`, and apart from them EOS's, `[rows]`."""
+    """Next `tokens` and their `log_probs`, `[rows, count]`, and EOS's log probability, `[rows]`."""
 
     tokens: tf.Tensor
     log_probs: tf.Tensor
@@ -134,9 +152,10 @@ class Candidates(NamedTuple):
 
 
 def _extend(search: _Open, best: Candidates, step: tf.Tensor, beam: int) -> tuple[Beams, tf.Tensor]:
-    """Return the best continuations and the beam that each continues.
+    """Return the best continuations, and the index of the hypothesis that each one extends.
 
-    There are twice as many as beams, so that a full beam is left even if each beam ends.
+    There are twice as many as the beam is wide, so a full beam remains even if every hypothesis
+    ends.
     """
     alive = search.alive
     count, width = tf.shape(alive.scores)[0], tf.shape(alive.scores)[1]
@@ -168,7 +187,7 @@ def best_tokens(
     if all(isinstance(process, Forbidden) for process in processors):
         banned = {id_ for each in processors if isinstance(each, Forbidden) for id_ in each.ids}
         best, tokens = top_k(logits, count + len(banned | {EOS}))
-        # One probability gives all the others, and softmax is quicker than its logarithm.
+        # Softmax is faster than log-softmax, and one probability fixes the offset of all logits.
         highest = tf.gather(tf.nn.softmax(logits), tokens[:, :1], batch_dims=1)
         shift = tf.math.log(highest) - best[:, :1]
         log_probs, end = best + shift, logits[:, EOS] + shift[:, 0] - (inf if EOS in banned else 0)
@@ -182,7 +201,7 @@ def best_tokens(
 
 
 def top_k(rows: tf.Tensor, count: int) -> tuple[tf.Tensor, tf.Tensor]:
-    """`tf.math.top_k` in two stages: the best values lie in the blocks with the best maxima."""
+    """A faster `tf.math.top_k`, which searches only the blocks with the largest maxima."""
     columns = tf.shape(rows)[1]
     blocks = in_blocks(rows, _BLOCK, -inf)
     searched = tf.minimum(count, tf.shape(blocks)[1])
@@ -190,4 +209,4 @@ def top_k(rows: tf.Tensor, count: int) -> tuple[tf.Tensor, tf.Tensor]:
     inside = tf.reshape(tf.gather(blocks, chosen, batch_dims=1), [-1, searched * _BLOCK])
     values, places = tf.math.top_k(inside, tf.minimum(count, columns))
     indices = tf.gather(chosen, places // _BLOCK, batch_dims=1) * _BLOCK + places % _BLOCK
-    return values, tf.minimum(indices, columns - 1)  # the filler ties with what is ruled out
+    return values, tf.minimum(indices, columns - 1)  # padding can tie with forbidden tokens

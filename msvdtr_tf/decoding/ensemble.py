@@ -1,4 +1,4 @@
-"""Several models as one, which gives each token the mean of their probabilities."""
+"""Ensembles, which decode with the average of several models' token probabilities."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -13,10 +13,13 @@ from msvdtr_tf.models.encoder_decoder import EncoderDecoder, Step, Tensors
 
 
 class Ensemble(keras.layers.Layer):
-    """Offers a model's three calls for search. The members must share their target vocabulary.
+    """Combines models into one that predicts the average of their token probabilities.
 
-    Member 1 keeps its memory and state under names such as `1/keys`. It reads the input `1/source`
-    if there is one, and otherwise `source`. The attention is the first member's.
+    It has `encode`, `initial_state` and `step`, so `beam_search` and `sample` accept it as a model.
+    The attention weights that it reports are the first member's.
+
+    Args:
+        members: The models. They must have the same target vocabulary.
     """
 
     def __init__(self, members: Sequence[EncoderDecoder]) -> None:
@@ -27,17 +30,43 @@ class Ensemble(keras.layers.Layer):
         self.built = True
 
     def encode(self, inputs: Tensors) -> Tensors:
+        """Encode the inputs with every member.
+
+        Args:
+            inputs: The model inputs. A key such as `1/source` replaces `source` for member 1.
+
+        Returns:
+            All members' memories, under keys prefixed with the member's index, such as `1/keys`.
+        """
         return _join(
             member.encode(inputs | _part(inputs, index))
             for index, member in enumerate(self.members)
         )
 
     def initial_state(self, memory: Tensors) -> Tensors:
+        """Start every member's decoder.
+
+        Args:
+            memory: The result of `encode`.
+
+        Returns:
+            All members' states, under keys prefixed with the member's index.
+        """
         return _join(
             member.initial_state(_part(memory, index)) for index, member in enumerate(self.members)
         )
 
     def step(self, token: tf.Tensor, state: Tensors, memory: Tensors) -> Step:
+        """Advance every member's decoder by one token.
+
+        Args:
+            token: The previous token of each sentence, of shape `[rows]`.
+            state: The result of `initial_state`, or the state from the previous step.
+            memory: The result of `encode`.
+
+        Returns:
+            The logarithm of the average probabilities, the new state, and the attention weights.
+        """
         steps = [
             member.step(token, _part(state, index), _part(memory, index))
             for index, member in enumerate(self.members)
@@ -50,7 +79,7 @@ class Ensemble(keras.layers.Layer):
 
 @dataclass(frozen=True)
 class EnsembleGenerator(TextGenerator):
-    """Has the first member's settings. Each member reads a source with its own tokenizer."""
+    """Decodes with the first member's settings. Each member tokenizes the source in its own way."""
 
     members: tuple[TextGenerator, ...] = ()
 

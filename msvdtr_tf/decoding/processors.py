@@ -1,4 +1,4 @@
-"""Logit processors, which limit the next token, and tensor operations that the searches share."""
+"""Logit processors, which restrict the next token, and tensor helpers that the searches share."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ LogitProcessor = Callable[[tf.Tensor, tf.Tensor], tf.Tensor]
 
 @dataclass(frozen=True)
 class Forbidden:
-    """Shows its ids, so that beam search can obey it without a pass over the vocabulary."""
+    """Forbids token ids. Beam search reads `ids` directly, which saves a pass over the logits."""
 
     ids: tuple[int, ...]
 
@@ -23,12 +23,26 @@ class Forbidden:
 
 
 def forbid(*ids: int) -> LogitProcessor:
-    """Return a processor that rules out some ids."""
+    """Make a logit processor that stops tokens from being generated.
+
+    Args:
+        *ids: The ids of the forbidden tokens.
+
+    Returns:
+        A processor for the `processors` argument of `beam_search` or `sample`.
+    """
     return Forbidden(ids)
 
 
 def block_repeats(size: int) -> LogitProcessor:
-    """Return a processor that lets no run of `size` tokens come twice in a sentence."""
+    """Make a logit processor that blocks repeated n-grams within a sentence.
+
+    Args:
+        size: The number of tokens in an n-gram.
+
+    Returns:
+        A processor for the `processors` argument of `beam_search` or `sample`.
+    """
 
     def process(log_probs: tf.Tensor, written: tf.Tensor) -> tf.Tensor:
         length = tf.shape(written)[1]
@@ -44,7 +58,7 @@ def block_repeats(size: int) -> LogitProcessor:
 
 
 def loose_shape(tensor: tf.Tensor) -> tf.TensorShape:
-    """Let a loop change every size but the width of a float tensor, which layers need to know."""
+    """Return a shape invariant that fixes only a float tensor's last size, which layers need."""
     sizes = [None] * tensor.shape.rank
     if tensor.dtype.is_floating and len(sizes) > 1:
         sizes[-1] = tensor.shape[-1]

@@ -1,4 +1,4 @@
-"""Draws sentences from a model as graph ops, through its `initial_state` and `step`."""
+"""Samples sentences in the TensorFlow graph, from any model with `initial_state` and `step`."""
 
 from collections.abc import Sequence
 from math import inf
@@ -14,14 +14,19 @@ _BLOCK = 128
 
 
 class Samples(NamedTuple):
-    """`ids` and each one's `log_probs`, both `[batch, count, length]`. Padding has 0 in both."""
+    """The sentences that were sampled for each input.
+
+    Attributes:
+        ids: Token ids of shape `[batch, count, length]`. Each sentence ends with EOS, then padding.
+        log_probs: Each token's log probability, in the same shape. It is 0 for padding.
+    """
 
     ids: tf.Tensor
     log_probs: tf.Tensor
 
 
 class _Open(NamedTuple):
-    """The inputs that have an unfinished sentence. `state` has a row a sentence."""
+    """The inputs that still have an unfinished sentence. `state` has one row per sentence."""
 
     places: tf.Tensor
     state: Tensors
@@ -41,12 +46,25 @@ def sample(
     start_token: int = BOS,
     processors: Sequence[LogitProcessor] = (),
 ) -> Samples:
-    """Draw `count` sentences of 1 to `limits` `[batch]` tokens for each row of the memory.
+    """Sample sentences for each input.
 
-    Each is ended by EOS, at the limit if not before, and padded. `seed` holds integers: `[2]`, or
-    `[batch, 2]` to make each input's sentences independent of its neighbours. The processors come
-    first, then `temperature`, `top_k` and `top_p`. The log probabilities are the model's own,
-    from before all of these, and are those that `force` gives.
+    At each step the `processors` apply first, then `temperature`, `top_k` and `top_p`.
+
+    Args:
+        model: The model. Only its `initial_state` and `step` are used.
+        memory: The result of `model.encode` for the batch.
+        limits: Each input's maximum number of tokens, of shape `[batch]`.
+        count: The number of sentences for each input.
+        seed: Integers of shape `[2]`, or `[batch, 2]` to make each input's samples independent of
+            the rest of the batch.
+        temperature: The divisor of the logits. Values below 1 favour likely tokens.
+        top_k: Sample only among this many of the most likely tokens. 0 keeps all.
+        top_p: Sample only among the most likely tokens whose probabilities add up to this.
+        start_token: The first token that the decoder reads.
+        processors: Functions that adjust the log probabilities of the next token, such as `forbid`.
+
+    Returns:
+        The sentences, with the model's own log probabilities, which none of the options change.
     """
     batch = tf.shape(limits)[0]
     draws = _uniform_draws(seed, limits, count)
@@ -116,7 +134,7 @@ def _without_empty_sentences(log_probs: tf.Tensor, written: tf.Tensor) -> tf.Ten
 
 
 def _keep_likeliest(probs: tf.Tensor, top_k: int, top_p: float) -> tf.Tensor:
-    """Zero all but the `top_k` likeliest tokens, and of those the fewest that hold `top_p`."""
+    """Zero all but the `top_k` likeliest tokens, then all but the nucleus of mass `top_p`."""
     if not top_k and top_p == 1:
         return probs
     size = tf.shape(probs)[1]
@@ -134,7 +152,7 @@ def _keep_likeliest(probs: tf.Tensor, top_k: int, top_p: float) -> tf.Tensor:
 
 
 def _draw(weights: tf.Tensor, draws: tf.Tensor) -> tf.Tensor:
-    """Choose a block of tokens, then a token in it. Short sums are quick and round little."""
+    """Sample a block of tokens, then a token in it. Short cumulative sums are fast and accurate."""
     blocks = in_blocks(weights, _BLOCK, 0.0)
     totals = tf.reduce_sum(blocks, axis=2)
     block = _choose(totals, draws[:, :1])
