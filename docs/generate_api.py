@@ -10,18 +10,19 @@ from pathlib import Path
 
 import griffe
 import griffe2md
+import mdformat
 
 PAGE = Path(__file__).with_name("api.md")
 # Every name in a package's `__all__` is public. So are these, from otherwise private modules.
 OTHER_NAMES = {
     "config": ["TextSettings", "VideoSettings"],
-    "corpus.downloading": ["download_msvd_turkish"],
+    "corpus.downloading": ["Download", "download_msvd_turkish"],
     "corpus.sample": ["make_sample"],
     "inference.decode": ["run_translator", "subtitle", "translate_captions"],
     "inference.evaluate": ["Outputs"],
     "inference.subtitles": ["format_subtitles"],
     "serving.limits": ["RequestLimits"],
-    "storage.features": ["open_features"],
+    "storage.features": ["ArrayFeatures", "FeatureOrigin", "Features", "open_features"],
     "video.extraction": ["extract"],
 }
 INTRODUCTION = """\
@@ -80,8 +81,10 @@ def public_objects(package: griffe.Module) -> Iterator[tuple[griffe.Module, grif
 def render(package: griffe.Module) -> str:
     """Return the text of the page."""
     sections: dict[str, list[str]] = {}
+    templates = griffe2md.prepare_env()  # once, since compiling them is slow
     for module, found in public_objects(package):
-        text = griffe2md.render_object_docs(found, _STYLE, format_md=True)
+        template = templates.get_template(f"{found.kind.value}.md.jinja")
+        text = mdformat.text(template.render(griffe2md.prepare_context(found, _STYLE)))
         sections.setdefault(module.path, []).append(_tidy(text))
     contents = "".join(f"- [`{path}`](#{path.replace('.', '')})\n" for path in sections)
     parts = [f"## `{path}`\n\n" + "\n".join(texts) for path, texts in sections.items()]

@@ -33,7 +33,8 @@ def gaps_in(found):
         yield f"{found.path} has no docstring"
         return
     named = {item.name.lstrip("*") for item in described(found, "parameters", "attributes")}
-    arguments = {each.name for each in found.parameters} - {"self", "cls"}
+    is_inherited = found.is_class and "__init__" not in found.members  # the base class says it
+    arguments = {each.name for each in found.parameters if not is_inherited} - {"self", "cls"}
     for name in sorted(arguments - named - {"kwargs"}):
         yield f"{found.path} does not describe {name}"
     if found.is_function:

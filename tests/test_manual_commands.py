@@ -25,7 +25,8 @@ README = ROOT / "README.md"
 # In the order of the README's table, since a page may use the runs of an earlier one.
 LISTED = re.findall(r"\]\((docs/[\w-]+\.md)\) \|", README.read_text("utf-8"))
 FIGURES = ("docs/results.md", "docs/performance.md")  # need the real data, or time whole runs
-PAGES = [ROOT / name for name in LISTED if name not in FIGURES]
+REFERENCE = "docs/api.md"  # its Python blocks are signatures
+PAGES = [ROOT / name for name in LISTED if name not in (*FIGURES, REFERENCE)]
 
 CANNOT_RUN = {
     r"^python3 -m venv|^\S*pip install|^\S*tox$": "installs packages, or runs these tests",
