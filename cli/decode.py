@@ -33,16 +33,35 @@ if TYPE_CHECKING:
 @features_option
 @language_option
 @search_options
-@click.option("--n-best", type=POSITIVE, default=1, help="Print this many, each with its score.")
-@click.option("--force", type=PATH, help="Score this file's lines, one for each input.")
-@click.option("--translate", type=PATH, metavar="RUN", help="Pass each caption through this run.")
-@click.option("--window", type=float, metavar="SECONDS", help="Caption each so long a part.")
+@click.option(
+    "--n-best",
+    type=POSITIVE,
+    default=1,
+    help="Print this many sentences for each input, with their scores.",
+)
+@click.option(
+    "--force",
+    type=PATH,
+    help="Score the sentences in this file, one for each input, instead of writing new ones.",
+)
+@click.option("--translate", type=PATH, metavar="RUN", help="Translate each caption with this run.")
+@click.option(
+    "--window",
+    type=float,
+    metavar="SECONDS",
+    help="Split videos into windows of SECONDS and caption each.",
+)
 @click.option(
     "--subtitles",
     type=click.Choice(["srt", "vtt"]),
-    help="Print a video's windows as subtitles.  [default window: 5]",
+    help="Print one video's captions as subtitles, one for each --window (5 seconds by default).",
 )
-@click.option("--json", "as_json", is_flag=True, help="An object a line, with attention weights.")
+@click.option(
+    "--json",
+    "as_json",
+    is_flag=True,
+    help="Print one JSON object for each input, with its scores and attention weights.",
+)
 def decode(
     run: Path,
     inputs: tuple[str, ...],
@@ -58,10 +77,15 @@ def decode(
     settings: dict[str, Any],
     as_json: bool,
 ) -> None:
-    """Caption clips or translate sentences.
+    """Caption clips or translate sentences with a trained model.
 
-    A captioner takes videos, images or folders, or with --videos or --features their ids (all, by
-    default). A translator reads files or standard input; a multimodal one reads id<TAB>sentence.
+    RUN is a folder that `fit` wrote, or the name of a pretrained model.
+
+    For a captioner, each INPUT is a video, an image or a folder. With --videos or --features it is
+    a clip's id instead, and with no INPUT all the clips there are captioned.
+
+    For a translator, each INPUT is a text file, and the default is standard input. A multimodal
+    translator, which also sees a clip, reads lines of the form id<TAB>sentence.
     """
     listing = {"--n-best": n_best > 1, "--force": force}
     stored = {"--videos": videos, "--features": features}
@@ -108,6 +132,7 @@ def decode(
         key = number if trained.config.reads_text else item.clip
         if as_json:
             record = _record(item, best, text if translator and best else None)
+            record |= workflow.place_of(item, trained)
             click.echo(json.dumps(record, ensure_ascii=False))
         elif n_best > 1 or force:
             for hypothesis in best:
@@ -138,8 +163,6 @@ def _read_inputs(names: tuple[str, ...]) -> list[str]:
 
 def _record(item: "Item", best: "list[Hypothesis]", translation: str | None) -> dict[str, Any]:
     known: dict[str, Any] = {"id": item.clip, "source": item.source, "error": item.problem}
-    if item.window:
-        known |= {"start": item.window.start, "end": item.window.end}
     known["translation"] = translation
     return {
         **{key: value for key, value in known.items() if value is not None},

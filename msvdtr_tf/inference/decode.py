@@ -1,8 +1,11 @@
 """Decodes files, folders, ids or lines of text, and passes captions on to a translator."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
+
+import regex
 
 from msvdtr_tf.corpus import (
     Clip,
@@ -20,22 +23,37 @@ from msvdtr_tf.datasets.examples import ClipArrays
 from msvdtr_tf.datasets.sources import NO_CLIPS, PathLike, Sources
 from msvdtr_tf.decoding import Hypothesis
 from msvdtr_tf.errors import UserError
-from msvdtr_tf.inference.subtitles import DEFAULT_WINDOW, Cue, cut_into_windows, merge_cues
+from msvdtr_tf.inference.subtitles import DEFAULT_WINDOW, Cue, merge_cues
 from msvdtr_tf.inference.trained import TrainedModel, load
-from msvdtr_tf.language import normalize
-from msvdtr_tf.language.codes import canonical
+from msvdtr_tf.language.codes import DOTLESS_I_LANGUAGES, base_language, canonical
 from msvdtr_tf.storage.features import Features, open_features
 from msvdtr_tf.video.media import UnreadableClip
+from msvdtr_tf.video.shots import cut_into_windows, time_span
 
 
 @dataclass(frozen=True)
 class Item:
-    """One input. One with a `problem`, and a blank line, get no sentence but keep their place."""
+    """One input to decode. A bad input or a blank line gets no sentence, but keeps its place.
+
+    Attributes:
+        clip: The id of its clip, if it has one.
+        source: Its sentence, for a translator.
+        cause: Why it cannot be decoded, if it cannot.
+        media: The clip's file and time span. None if its features were given instead.
+    """
 
     clip: str | None = None
     source: str | None = None
-    problem: str | None = None
-    window: Clip | None = None
+    cause: str | None = None
+    media: Clip | None = None
+
+    @property
+    def problem(self) -> str | None:
+        """The cause of failure, after the name of the file if there is one."""
+        if not (self.cause and self.media):
+            return self.cause
+        time = "" if self.media.start is None else f" at {self.media.start} s"
+        return f"{self.media.path}{time}: {self.cause}"
 
     @property
     def is_decodable(self) -> bool:
@@ -44,6 +62,8 @@ class Item:
 
 @dataclass(frozen=True)
 class Request:
+    """The inputs to decode, in order, with the features of their clips."""
+
     items: list[Item]
     features: Features | None = None
 
@@ -69,11 +89,11 @@ class Request:
         return self._in_place([[hypothesis] for hypothesis in scored])
 
     def cues(self, texts: Sequence[str]) -> list[Cue]:
-        """Turn a text for each item into the subtitles of the windows."""
+        """Make subtitles from one text for each item, shown during that item's time span."""
         return merge_cues(
-            Cue(item.window.start or 0.0, item.window.end or 0.0, text)
+            Cue(item.media.start or 0.0, item.media.end, text)
             for item, text in zip(self.items, texts, strict=True)
-            if item.window
+            if item.media and item.media.end is not None
         )
 
     def raise_problems(self) -> None:
@@ -93,27 +113,33 @@ class Request:
         return [next(remaining) if item.is_decodable else [] for item in self.items]
 
 
+def request_clips(trained: TrainedModel, clips: Sequence[Clip]) -> Request:
+    """Extract the features of clips. One that cannot be read becomes an item with a cause."""
+    extraction = trained.extract(clips)
+    items = [Item(clip.id, cause=extraction.failures.get(clip), media=clip) for clip in clips]
+    return Request(items, extraction.features)
+
+
 def request_captions(trained: TrainedModel, inputs: Sequence[str], clips: Sources) -> Request:
-    """`inputs` are files and folders, or with `videos` or `features` ids: by default all."""
+    """Prepare a captioner's inputs, which are files and folders.
+
+    If `clips` names videos or features, the inputs are ids there, and no input means all of them.
+    """
     if clips.features or (clips.videos and inputs):
         ids = list(inputs) or list(open_features(Path(clips.features or "")).ids)
-        features, problems = _look_up(trained, ids, clips)
-        return Request([Item(clip, problem=problems.get(clip)) for clip in ids], features)
+        features, items = _look_up(trained, ids, clips)
+        return Request([items[clip] for clip in ids], features)
     paths = [Path(path) for path in ([clips.videos] if clips.videos else inputs)]
     if not paths:
         raise UserError("Name the videos, images or folders to caption, or give `features`.")
     listed = list_clips(paths)
     if not listed:
         raise UserError(f"There is no video or image in {', '.join(map(str, paths))}.")
-    extraction = trained.extract(listed)
-    causes = {clip: f"{clip.path}: {cause}" for clip, cause in extraction.failures.items()}
-    return Request(
-        [Item(clip.id, problem=causes.get(clip)) for clip in listed], extraction.features
-    )
+    return request_clips(trained, listed)
 
 
 def request_windows(trained: TrainedModel, paths: Sequence[PathLike], seconds: float) -> Request:
-    """Cut each video into windows, whatever subtitles lie beside it."""
+    """Divide each video into windows of `seconds`, ignoring any subtitle file beside it."""
     if trained.config.reads_text:
         raise UserError(f"Only a captioner decodes in windows, and {trained.run.path} translates.")
     videos = media_files(map(Path, paths))
@@ -124,11 +150,9 @@ def request_windows(trained: TrainedModel, paths: Sequence[PathLike], seconds: f
         try:
             windows += cut_into_windows(video, seconds, max_pixels=trained.config.video.max_pixels)
         except UnreadableClip as cause:
-            unreadable.append(Item(video.id, problem=f"{video.path}: {cause}"))
-    extraction = trained.extract(windows)
-    causes = {c: f"{c.path} at {c.start} s: {cause}" for c, cause in extraction.failures.items()}
-    items = [Item(clip.id, problem=causes.get(clip), window=clip) for clip in windows]
-    return Request(items + unreadable, extraction.features)
+            unreadable.append(Item(video.id, cause=str(cause), media=video))
+    request = request_clips(trained, windows)
+    return Request(request.items + unreadable, request.features)
 
 
 def subtitle(
@@ -137,7 +161,21 @@ def subtitle(
     window: float = DEFAULT_WINDOW,
     translator: TrainedModel | None = None,
 ) -> list[Cue]:
-    """Caption each `window` seconds of a video. `format_subtitles` makes a file of the cues."""
+    """Divide a video into windows of equal length, and caption each of them.
+
+    Args:
+        captioner: A loaded captioning model.
+        video: The video file.
+        window: The length of a window, in seconds.
+        translator: A loaded model that translates the captions, if they are to be translated.
+
+    Returns:
+        The cues, which `format_subtitles` writes as a file. Adjoining windows that get the same
+        caption share one cue.
+
+    Raises:
+        UserError: If the video cannot be read, or the two models do not fit together.
+    """
     require_one_video([video])
     if translator:
         check_chain(captioner, translator)
@@ -145,6 +183,19 @@ def subtitle(
     request.raise_problems()
     texts = best_texts(request.decode(captioner, None, 1, attention=False))
     return request.cues(translate_captions(captioner, translator, texts) if translator else texts)
+
+
+def place_of(item: Item, trained: TrainedModel) -> dict[str, str | float | None]:
+    """Return the `path`, `start` and `end` of an item's clip, or nothing if it has no file."""
+    if (clip := item.media) is None:
+        return {}
+    times = None if clip.end is None else (clip.start, clip.end)
+    if not (times or item.cause):
+        with suppress(UnreadableClip):  # the file has gone since it was captioned
+            times = time_span(clip.path, trained.config.video.max_pixels)
+    return dict(
+        zip(("path", "start", "end"), (str(clip.path), *(times or (None, None))), strict=True)
+    )
 
 
 def require_one_video(paths: Sequence[PathLike]) -> None:
@@ -157,70 +208,80 @@ def best_texts(results: Sequence[Sequence[Hypothesis]]) -> list[str]:
 
 
 def request_translations(trained: TrainedModel, lines: Sequence[str], clips: Sources) -> Request:
-    """A multimodal model's lines are `id<TAB>sentence`."""
+    """Prepare a translator's inputs. For a multimodal one, each line is `id<TAB>sentence`."""
     if not trained.config.reads_video:
         if clips.videos or clips.features:
             raise UserError(f"{trained.run.path} is a translator, which sees no clips.")
         return Request([Item(source=line) for line in lines])
     pairs = [line.split("\t", 1) for line in lines]
     ids = [pair[0].strip() for pair in pairs if len(pair) == 2]
-    features, problems = _look_up(trained, ids, clips)
+    features, found = _look_up(trained, ids, clips)
     items = []
     for number, pair in enumerate(pairs, 1):
         clip = pair[0].strip()
         if not "".join(pair).strip():
             items.append(Item())
         elif len(pair) == 1:
-            items.append(Item(problem=f"line {number}: it should be id<TAB>sentence"))
+            items.append(Item(cause=f"line {number}: it should be id<TAB>sentence"))
         else:
-            items.append(Item(clip, pair[1], problems.get(clip)))
+            items.append(replace(found[clip], source=pair[1]))
     return Request(items, features)
 
 
 def _look_up(
     trained: TrainedModel, ids: Sequence[str], clips: Sources
-) -> tuple[Features, Mapping[str, str]]:
-    """Return the features of the ids that have some, and the cause for each of the others."""
-    wanted, problems = Corpus({"test": [Row(clip, {}) for clip in ids]}), {}
+) -> tuple[Features, Mapping[str, Item]]:
+    """Return the features of the ids that have some, and an item for every id."""
+    wanted, items = Corpus({"test": [Row(clip, {}) for clip in ids]}), {}
     if clips.features:
         stored = open_features(Path(clips.features))
         features = stored.renamed(match_ids(wanted, stored.ids, stored.file_of))
     elif clips.videos:
-        extraction = trained.extract(find_clips(wanted, Path(clips.videos)).values())
-        features = extraction.features
-        problems = {c.id: f"{c.path}: {cause}" for c, cause in extraction.failures.items()}
+        request = request_clips(trained, list(find_clips(wanted, Path(clips.videos)).values()))
+        assert request.features is not None
+        features, items = request.features, {item.clip or "": item for item in request.items}
     else:
         raise UserError(NO_CLIPS)
     if trained.needs and features.ids:
         trained.needs.check(features, features.ids)
     place = clips.features or clips.videos
-    missing = {clip: f"{clip}: not in {place}" for clip in ids if clip not in features}
-    return features, missing | problems
+    causes = {clip: f"{clip}: not in {place}" for clip in ids if clip not in features}
+    return features, {clip: items.get(clip) or Item(clip, cause=causes.get(clip)) for clip in ids}
 
 
 def translate_captions(
     captioner: TrainedModel, translator: TrainedModel, captions: Sequence[str]
 ) -> list[str]:
-    """Translate what `captioner` wrote, with the translator's own search.
+    """Translate captions, using the translator's own search settings.
 
-    A translator that learned from cased text gets each caption with a capital and a full stop.
+    Args:
+        captioner: The model that wrote the captions. If it writes lower case and the translator
+            was trained on cased text, each caption first gets a capital and a full stop.
+        translator: A model that translates from the captioner's language.
+        captions: The sentences to translate.
+
+    Returns:
+        A translation for each caption. An empty caption stays empty.
+
+    Raises:
+        UserError: If the two models do not fit together.
     """
     check_chain(captioner, translator)
     written, read = captioner.config.target, translator.config.source
     if written.normalize == "caption" and read.normalize != "caption":
-        captions = [_as_sentence(caption, written.language or "") for caption in captions]
-    distinct = list(dict.fromkeys(captions))
-    found = dict(zip(distinct, translator.decode(distinct), strict=True))
-    return [found[caption][0].text if found[caption] else "" for caption in captions]
+        captions = [as_sentence(caption, written.language or "") for caption in captions]
+    distinct = list(dict.fromkeys(filter(None, captions)))
+    found = dict(zip(distinct, best_texts(translator.decode(distinct)), strict=True))
+    return [found.get(caption, "") for caption in captions]
 
 
 def check_chain(captioner: TrainedModel, translator: TrainedModel) -> None:
-    """Refuse runs that do not fit together, before any clip is read."""
-    for trained, task, place in (captioner, "caption", "RUN"), (translator, "translate", "it"):
+    """Raise a UserError unless `translator` can translate what `captioner` writes."""
+    for trained, task in (captioner, "caption"), (translator, "translate"):
         if trained.config.task != task:
             raise UserError(
-                f"To translate captions, {place} must be a {task} run, and {trained.run.path} "
-                f"is a {trained.config.task} run."
+                f"To translate captions, a {task} run is needed in place of {trained.run.path}, "
+                f"which is a {trained.config.task} run."
             )
     written, read = captioner.config.target.language, translator.config.source.language
     if canonical(written or "") != canonical(read or ""):
@@ -230,15 +291,33 @@ def check_chain(captioner: TrainedModel, translator: TrainedModel) -> None:
         )
 
 
-def _as_sentence(caption: str, language: str) -> str:
-    if not caption:
-        return ""
-    dotted = caption[0] == "i" and normalize("I", "caption", language) == "ı"
-    return f"{'İ' if dotted else caption[0].title()}{caption[1:]}."
+def as_sentence(caption: str, language: str) -> str:
+    """Give a caption a capital letter and a full stop, where it lacks them.
+
+    >>> as_sentence("iki kedi uyuyor", "tr"), as_sentence("it rains!", "en")
+    ('İki kedi uyuyor.', 'It rains!')
+    """
+    dotted = base_language(language) in DOTLESS_I_LANGUAGES
+    text = regex.sub(
+        r"(?<=^\p{P}*)\p{Ll}",
+        lambda letter: "İ" if dotted and letter[0] == "i" else letter[0].title(),
+        " ".join(caption.split()).rstrip(",;: "),
+    )
+    is_closed = regex.search(r"[\p{Sentence_Terminal}…]\p{P}*$", text)
+    return text if is_closed or not text else f"{text}."
 
 
 def run_translator(run: Path, source: str | None = None, target: str | None = None) -> Translator:
-    """Load a translation run for `msvdtr_tf.corpus.draft_sheet`, checking any language named."""
+    """Load a translation model in the form that `msvdtr_tf.corpus.draft_sheet` takes.
+
+    Args:
+        run: A run folder, or the name of a pretrained translator.
+        source: The language that it must translate from, if that is to be checked.
+        target: The language that it must translate into, if that is to be checked.
+
+    Raises:
+        UserError: If the model is not a translator, or is one for other languages.
+    """
     model = load(Path(run))
     config = model.config
     if config.task != "translate":

@@ -6,7 +6,8 @@ from msvdtr_tf.corpus.reading.formats import read_cues
 from msvdtr_tf.corpus.reading.table import seconds
 from msvdtr_tf.corpus.sample import RATE, SIZE, write_video
 from msvdtr_tf.errors import UserError
-from msvdtr_tf.inference.subtitles import Cue, cut_into_windows, format_subtitles, merge_cues
+from msvdtr_tf.inference.subtitles import Cue, format_subtitles, merge_cues
+from msvdtr_tf.video.shots import cut_into_windows
 
 
 @pytest.mark.parametrize("kind", ["srt", "vtt"])
