@@ -42,9 +42,11 @@ if TYPE_CHECKING:
 @click.option(
     "--force",
     type=PATH,
-    help="Score the sentences in this file, one for each input, instead of writing new ones.",
+    help="Score the sentences in this file, one line for each input, instead of generating any.",
 )
-@click.option("--translate", type=PATH, metavar="RUN", help="Translate each caption with this run.")
+@click.option(
+    "--translate", type=PATH, metavar="RUN", help="Translate each caption with this translator."
+)
 @click.option(
     "--window",
     type=float,
@@ -54,13 +56,14 @@ if TYPE_CHECKING:
 @click.option(
     "--subtitles",
     type=click.Choice(["srt", "vtt"]),
-    help="Print one video's captions as subtitles, one for each --window (5 seconds by default).",
+    help="Print one video's captions as a subtitle file. Windows are 5 seconds long unless "
+    "--window is given.",
 )
 @click.option(
     "--json",
     "as_json",
     is_flag=True,
-    help="Print one JSON object for each input, with its scores and attention weights.",
+    help="Print one JSON object for each input, including attention weights.",
 )
 def decode(
     run: Path,

@@ -1,4 +1,4 @@
-"""Decodes a split of a corpus with a run's best model."""
+"""Generates a model's outputs for one split of a corpus, ready to be scored or saved."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -25,9 +25,15 @@ _RUN_FILES = ("manifest.json", "config.toml", "history.jsonl", "splits.json", "n
 
 @dataclass(frozen=True)
 class Outputs:
-    """A captioner's output for each clip, or a translator's for each row, with its references.
+    """The result of `evaluate`: one output for each clip of a captioner, or row of a translator.
 
-    The references are normalised as the model's targets were.
+    Attributes:
+        hypotheses: The model's sentences.
+        references: The correct sentences for each one, normalised as the model's targets were.
+        sources: The source sentences, or None for a captioner.
+        clips: The clip id of each output, or None if the rows have no clips.
+        language: The language of the outputs.
+        normalization: The name of the normalisation that the model was trained with.
     """
 
     hypotheses: list[str]
@@ -43,7 +49,16 @@ class Outputs:
         tokenize: str | None = None,
         stock_meteor: bool = False,
     ) -> Scores:
-        """Score captions as coco-caption does, and translations as sacrebleu does."""
+        """Score captions as coco-caption does, and translations as sacrebleu does.
+
+        Args:
+            metrics: As for `msvdtr_tf.score`.
+            tokenize: As for `msvdtr_tf.score`.
+            stock_meteor: As for `msvdtr_tf.score`.
+
+        Returns:
+            The overall scores, their signatures and each item's scores.
+        """
         if self.sources is not None:
             return score(
                 self.hypotheses,
@@ -75,15 +90,30 @@ def evaluate(
     beam: int | None = None,
     incongruent: bool = False,
 ) -> Outputs:
-    """Return the outputs beside their references; their `score()` gives the metrics.
+    """Generate a model's outputs for one split of a corpus.
 
-    Paths that are not given are the run's own. `incongruent` gives each input another's clip: a
-    model that loses nothing by it does not use the video. A captioner of several languages writes
-    the one that `read_options.target` names.
+    The run's own data keeps the splits that it had in training. Other `data` without splits is used
+    whole, except for rows that the run trained or validated on. A warning is logged if any row that
+    the run trained on is scored.
 
-    The run's data keeps the splits that it had in training. Other `data` without splits is scored
-    whole, less the rows that the run trained or validated on. A warning is logged whenever a
-    trained-on row is scored.
+    Args:
+        trained: A model from `fit` or `load`.
+        split: `train`, `val` or `test`.
+        data: A corpus. The default is the one that the run was trained on.
+        videos: A folder of the corpus's clips. The default is the run's.
+        features: Precomputed features, instead of `videos`. The default is the run's.
+        read_options: How to read the corpus. For a captioner of several languages, its `target`
+            chooses the language to write.
+        beam: Use beam search of this width instead of the run's own search.
+        incongruent: Whether to pair each input with the wrong clip. A model that scores just as
+            well then does not use the video.
+
+    Returns:
+        The outputs and their references. Call `score()` on the result for the metrics.
+
+    Raises:
+        UserError: If the data or the clips cannot be read, the split does not exist, or the
+            features or the language do not suit the model.
     """
     given = Sources(data, videos, features, read_options or ReadOptions())
     trained = in_asked_language(trained, given.read_options)
@@ -95,14 +125,14 @@ def evaluate(
 
 
 def in_asked_language(trained: TrainedModel, options: ReadOptions) -> TrainedModel:
-    """For a run of one language, `options.target` only names the column of its references."""
+    """Switch a multilingual captioner to `options.target`. Other models are left as they are."""
     if trained.config.target.also and options.target:
         return trained.in_language(options.target)
     return trained
 
 
 def sources_of(trained: TrainedModel, given: Sources) -> Sources:
-    """Lay what is `given` over the run's own."""
+    """Return the run's stored sources, overridden by whatever `given` sets."""
     sources = run_splits.run_sources(trained.run.read_manifest(), trained.run.read_config(), given)
     if trained.config.target.also:  # its `source` may be the language that is now the target
         options = replace(sources.read_options, source=given.read_options.source)
@@ -150,7 +180,7 @@ def read_split(trained: TrainedModel, split: str, given: Sources) -> Examples:
 def _choose_splitter(
     trained: TrainedModel, split: str, given: Sources, records: list[SplitRecord]
 ) -> Splitter | None:
-    """Return what supplies the splits that the data lacks, or None to draw them again."""
+    """Return the splitter for data that lacks splits, or None to draw them from the seed again."""
     manifest, config = trained.run.read_manifest(), trained.config
     is_unknown = not records[0].own and not records[0].is_complete
     if is_unknown or run_splits.asks_for_other_splits(manifest, given.read_options):
