@@ -1,85 +1,170 @@
-"""Minimum Bayes risk (MBR) decoding: picks the candidate that agrees best with the others."""
+"""Minimum Bayes risk (MBR) decoding: picks the candidate that agrees best with the others.
+
+The ranking is made of graph ops, so that `decode` and an exported model run the same code.
+"""
 
 import json
 import logging
-from collections import Counter
+import math
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
+import tensorflow as tf
 from sacrebleu.metrics import CHRF
-from sacrebleu.metrics.helpers import extract_all_char_ngrams
 
 from msvdtr_tf.config import Config
 from msvdtr_tf.datasets.examples import Examples
 from msvdtr_tf.errors import UserError
-from msvdtr_tf.language import normalize
-from msvdtr_tf.scoring.fast_cider import DocumentFrequencies, pairwise_cider
+from msvdtr_tf.language import normalize, rules_for
+from msvdtr_tf.models.encoder_decoder import Tensors
+from msvdtr_tf.scoring.fast_cider import ORDERS, SIGMA, DocumentFrequencies
 from msvdtr_tf.storage.atomic import write_text
 from msvdtr_tf.storage.run import RunFolder
+from msvdtr_tf.text.segmenter import lookup_table
+from msvdtr_tf.text.tokenizer import normalize_in_graph, repair_utf8
 
 logger = logging.getLogger(__name__)
 
-# Takes sentences; returns at [i, j] the score of sentence i, were sentence j its reference.
-Utility = Callable[[Sequence[str]], np.ndarray]
 NGRAM_TABLE = "ngrams.json"
 _EQUAL_WEIGHTS = DocumentFrequencies(2, {})
+_WHITESPACE = r"[\pZ\t-\r\x1c-\x1f\x{85}]"  # what Python's str.split() splits on
+
+# Takes sentences, and returns at [i, j] the score of sentence i with sentence j as its reference.
+Utility = Callable[[Sequence[str]], np.ndarray]
 
 
-def mbr_rerank(sentences: Sequence[str], utility: Utility) -> list[int]:
-    """Return the place of each distinct sentence, by its mean score against the others.
+def mbr_rerank(found: Tensors, utility: Utility) -> Tensors:
+    """Order each input's candidates by their total utility against the other candidates.
 
-    A sentence that comes twice votes twice, and for its twin too. A tie goes to the earlier one.
+    A sentence that was found twice counts twice as a reference, and is kept once. Of two sentences
+    with equal totals, the earlier one comes first.
+
+    Args:
+        found: `text` and `score` `[batch, candidates]`, and any other tensors with those two
+            leading axes. A candidate whose score is not finite takes no part.
+        utility: The metric that compares two sentences.
+
+    Returns:
+        The same tensors in the new order. A slot that is left over has no text, and a score of
+        minus infinity.
     """
-    votes = Counter(sentences)
-    if not votes:
-        return []
-    distinct, scores = list(votes), utility(list(votes))
-    totals = scores @ list(votes.values()) - scores.diagonal()
+    order = tf.map_fn(
+        lambda row: _rank(*row, utility),
+        (found["text"], tf.math.is_finite(found["score"])),
+        fn_output_signature=tf.TensorSpec(found["text"].shape[1:], tf.int32),
+        parallel_iterations=1,
+    )
+    filled, places = order >= 0, tf.maximum(order, 0)
+    ranked = {name: tf.gather(tensor, places, batch_dims=1) for name, tensor in found.items()}
+    ranked["text"] = tf.where(filled, ranked["text"], "")
+    ranked["score"] = tf.where(filled, ranked["score"], -math.inf)
+    return ranked
+
+
+def _rank(texts: tf.Tensor, finite: tf.Tensor, utility: Utility) -> tf.Tensor:
+    """Return the places of one input's distinct candidates, best first, padded with -1."""
+    places = tf.cast(tf.where(finite)[:, 0], tf.int32)
+    distinct, groups, votes = tf.unique_with_counts(repair_utf8(tf.gather(texts, places)))
+    scores = _pairwise(utility, distinct)
+    totals = tf.linalg.matvec(scores, tf.cast(votes, tf.float64)) - tf.linalg.diag_part(scores)
     # Rounded, so that the order of a sum cannot break a tie.
-    order = np.argsort(-totals.round(9), kind="stable")
-    return [sentences.index(distinct[place]) for place in order]
+    order = tf.math.top_k(tf.round(totals * 1e9), tf.size(totals)).indices
+    ranked = tf.gather(tf.math.unsorted_segment_min(places, groups, tf.size(distinct)), order)
+    ranked = tf.pad(ranked, [[0, tf.size(texts) - tf.size(ranked)]], constant_values=-1)
+    return tf.ensure_shape(ranked, texts.shape)
 
 
-def cider_utility(frequencies: DocumentFrequencies, language: str) -> Utility:
-    """CIDEr, whatever the sentences' case and punctuation."""
+def _pairwise(utility: Utility, sentences: tf.Tensor) -> tf.Tensor:
+    if isinstance(utility, GraphUtility):
+        return utility.pairwise(sentences)
 
-    def utility(sentences: Sequence[str]) -> np.ndarray:
-        plain = [normalize(sentence, "caption", language) for sentence in sentences]
-        return pairwise_cider(plain, frequencies)
+    def in_python(encoded: np.ndarray) -> np.ndarray:
+        scores = utility([text.decode() for text in encoded]) if len(encoded) else np.zeros((0, 0))
+        return np.asarray(scores, np.float64)
 
-    return utility
-
-
-def chrf_utility(sentences: Sequence[str]) -> np.ndarray:
-    """sacrebleu's sentence chrF, with one matrix product an order in place of a call a pair."""
-    counted = [extract_all_char_ngrams(sentence, CHRF.CHAR_ORDER) for sentence in sentences]
-    matches = np.stack([_shared_counts(bags) for bags in zip(*counted, strict=True)])
-    totals = matches.diagonal(axis1=1, axis2=2)
-    # Only the orders that both sentences are long enough for count.
-    orders = np.maximum(((totals[:, :, None] > 0) & (totals[:, None, :] > 0)).sum(axis=0), 1)
-    precision = (matches / np.maximum(totals, 1)[:, :, None]).sum(axis=0) / orders
-    recall, weight = precision.T, CHRF.BETA**2
-    return 100 * (1 + weight) * precision * recall / np.maximum(weight * precision + recall, 1e-16)
+    return tf.ensure_shape(tf.numpy_function(in_python, [sentences], tf.float64), [None, None])
 
 
-def _shared_counts(bags: Sequence[Counter[str]]) -> np.ndarray:
-    """The size of each pair's intersection. An n-gram's second coming has a column of its own."""
-    columns: dict[tuple[str, int], int] = {}
-    held = [
-        [columns.setdefault((ngram, n), len(columns)) for ngram in bag for n in range(bag[ngram])]
-        for bag in bags
-    ]
-    table = np.zeros((len(bags), len(columns)))
-    for row, places in zip(table, held, strict=True):
-        row[places] = 1
-    return table @ table.T
+class GraphUtility(tf.Module, ABC):
+    """A utility that is made of graph ops, and so can be exported."""
+
+    def __call__(self, sentences: Sequence[str]) -> np.ndarray:
+        return self.pairwise(tf.constant(sentences, tf.string)).numpy()
+
+    @abstractmethod
+    def pairwise(self, sentences: tf.Tensor) -> tf.Tensor:
+        """Return at `[i, j]` the score of sentence i with sentence j as its reference."""
+
+
+class CiderUtility(GraphUtility):
+    """CIDEr-D as pycocoevalcap computes it, on sentences without their case and punctuation."""
+
+    def __init__(self, frequencies: DocumentFrequencies, language: str) -> None:
+        super().__init__()
+        self._rules, self._documents = rules_for("caption", language), frequencies.documents
+        self._counts = lookup_table(frequencies.counts, default=1)
+
+    def pairwise(self, sentences: tf.Tensor) -> tf.Tensor:
+        words = tf.strings.split(normalize_in_graph(sentences, self._rules))
+        cosines = []
+        for order in range(1, ORDERS + 1):
+            ngrams, counts = _count(tf.strings.ngrams(words, order))
+            idf = tf.math.log(self._documents / tf.cast(self._counts.lookup(ngrams), tf.float64))
+            norms = tf.norm(counts * idf, axis=1)
+            overlaps = _clipped_overlaps(counts, counts * idf**2)
+            cosines.append(tf.math.divide_no_nan(overlaps, norms[:, None] * norms))
+        lengths = tf.cast(words.row_lengths(), tf.float64)
+        penalty = tf.exp(-tf.square(lengths[:, None] - lengths) / (2 * SIGMA**2))
+        return 10 / ORDERS * tf.add_n(cosines) * penalty
+
+
+class ChrfUtility(GraphUtility):
+    """chrF as sacrebleu computes it for one sentence."""
+
+    def pairwise(self, sentences: tf.Tensor) -> tf.Tensor:
+        joined = tf.strings.regex_replace(sentences, _WHITESPACE, "")
+        characters = tf.strings.unicode_split(joined, "UTF-8")
+        precisions, orders = [], []
+        for order in range(1, CHRF.CHAR_ORDER + 1):
+            _, counts = _count(tf.strings.ngrams(characters, order, separator=""))
+            totals = tf.reduce_sum(counts, axis=1)
+            matches = _clipped_overlaps(counts, tf.ones_like(counts))
+            precisions.append(tf.math.divide_no_nan(matches, totals[:, None]))
+            # An order counts only if both sentences are long enough to have such an n-gram.
+            orders.append(tf.sign(totals[:, None] * totals))
+        precision = tf.math.divide_no_nan(tf.add_n(precisions), tf.add_n(orders))
+        recall, weight = tf.transpose(precision), CHRF.BETA**2
+        product = 100 * (1 + weight) * precision * recall
+        return tf.math.divide_no_nan(product, weight * precision + recall)
+
+
+def _count(ngrams: tf.RaggedTensor) -> tuple[tf.Tensor, tf.Tensor]:
+    """Return the distinct n-grams, and how often each sentence holds each of them."""
+    distinct, columns = tf.unique(ngrams.values, out_idx=tf.int64)
+    rows, width = ngrams.nrows(), tf.size(distinct, tf.int64)
+    cells = ngrams.value_rowids() * width + columns
+    counts = tf.math.unsorted_segment_sum(tf.ones_like(cells, tf.float64), cells, rows * width)
+    return distinct, tf.reshape(counts, [rows, width])
+
+
+def _clipped_overlaps(counts: tf.Tensor, weights: tf.Tensor) -> tf.Tensor:
+    """Return at `[i, j]` the sum over n-grams of `min(counts[i], counts[j]) * weights[j]`.
+
+    An n-gram gets a column for each time that it can occur, which makes this a matrix product.
+    """
+    most = tf.cast(tf.maximum(tf.reduce_max(counts, axis=0), 0), tf.int32)
+    ngrams, times = tf.unstack(tf.where(tf.sequence_mask(most)), num=2, axis=1)
+    held = tf.cast(tf.gather(counts, ngrams, axis=1) > tf.cast(times, tf.float64), tf.float64)
+    return tf.matmul(held, held * tf.gather(weights, ngrams, axis=1), transpose_b=True)
 
 
 def write_ngram_table(run: RunFolder, config: Config, train: Examples) -> None:
     """Store in how many training clips, or a translator's sentences, each n-gram occurs.
 
-    A translator's table is large and seldom wanted, so it is written only if its search needs it.
+    CIDEr weighs an n-gram by how rare it is. A translator's table is large and seldom used, so it
+    is written only if the run's own search needs it.
     Each further language of a captioner has a table of its own, under `also`.
     """
     if config.reads_text and config.search.consensus != "cider":
@@ -100,11 +185,11 @@ def _count_ngrams(train: Examples, language: str) -> dict[str, Any]:
     return {"documents": counted.documents, "counts": counted.counts}
 
 
-def load_utility(run: RunFolder, config: Config) -> Utility | None:
-    """Return what `search.consensus` names."""
+def load_utility(run: RunFolder, config: Config) -> GraphUtility | None:
+    """Return the utility that `search.consensus` names, with the run's own n-gram weights."""
     if config.search.consensus == "cider":
-        return cider_utility(_read_ngram_table(run, config), _language(config))
-    return chrf_utility if config.search.consensus == "chrf" else None
+        return CiderUtility(_read_ngram_table(run, config), _language(config))
+    return ChrfUtility() if config.search.consensus == "chrf" else None
 
 
 def _read_ngram_table(run: RunFolder, config: Config) -> DocumentFrequencies:

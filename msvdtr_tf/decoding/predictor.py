@@ -43,15 +43,18 @@ def stack_frames(clips: Sequence[np.ndarray], frames: int = 0) -> np.ndarray:
 
 
 class Predictor:
-    """Each method takes `sources`, `clips` or both, an item an input, and keeps their order.
+    """Runs a generator over lists of sentences or clips, in batches, and keeps their order.
 
-    With a `utility`, the sentences that search finds are ranked by consensus.
+    Args:
+        generator: The model with its tokenizers and search settings.
+        utility: A metric by which MBR decoding reorders the sentences that the search finds. It
+            takes a list of sentences, and returns the matrix of their scores against each other.
     """
 
     def __init__(self, generator: TextGenerator, utility: Utility | None = None) -> None:
         self.generator, self._utility = generator, utility
         specs, ids = generator.input_specs, tf.TensorSpec([None, None], tf.int32)
-        self._generate = tf.function(generator.generate, input_signature=[specs], autograph=False)
+        self._generate = tf.function(self._search, input_signature=[specs], autograph=False)
         self._follow = tf.function(generator.follow, input_signature=[specs, ids], autograph=False)
 
     def decode(
@@ -65,8 +68,6 @@ class Predictor:
         results: dict[int, list[Hypothesis]] = {}
         for places, inputs in self._batches(sources, clips):
             found = self._generate(inputs)
-            if self._utility:
-                found = _by_consensus(found, self._utility)
             ranks = []
             for rank in range(n_best):
                 text, scores = found["text"][:, rank], found["score"][:, rank]
@@ -93,6 +94,10 @@ class Predictor:
             described = self._describe(inputs, text, scores, ids, weights if attention else {})
             results.update(zip(places, described, strict=True))
         return [results[place] for place in range(len(results))]
+
+    def _search(self, inputs: Tensors) -> Tensors:
+        found = self.generator.generate(inputs)
+        return found if self._utility is None else mbr_rerank(found, self._utility)
 
     def _batches(
         self, sources: Sequence[str] | None, clips: Sequence[np.ndarray] | None
@@ -147,17 +152,6 @@ class Predictor:
             )
             for row, (sentence, score) in enumerate(zip(text.numpy(), scores.numpy(), strict=True))
         ]
-
-
-def _by_consensus(found: Tensors, utility: Utility) -> Tensors:
-    """Reorder each row. The slots that repeated sentences leave empty score minus infinity."""
-    texts, scores = found["text"].numpy(), found["score"].numpy()
-    order, filled = np.zeros(scores.shape, np.int32), np.zeros(scores.shape, bool)
-    for row, finite in enumerate(map(np.flatnonzero, np.isfinite(scores))):
-        ranked = mbr_rerank([t.decode(errors="replace") for t in texts[row, finite]], utility)
-        order[row, : len(ranked)], filled[row, : len(ranked)] = finite[ranked], True
-    found = {name: tf.gather(tensor, order, batch_dims=1) for name, tensor in found.items()}
-    return {**found, "score": tf.where(filled, found["score"], -np.inf)}
 
 
 def _pieces(ids: tf.Tensor, vocabulary: Sequence[str]) -> list[tuple[str, ...]]:

@@ -127,17 +127,23 @@ class TrainedModel:
         return other
 
     def for_export(self) -> "TrainedModel":
-        """Return the model with a search that a server can run: beam search, and no consensus."""
+        """Return the model with the search that its export will have.
+
+        Returns:
+            This model, or for a run that samples, the same model with beam search.
+
+        Raises:
+            UserError: The model is an ensemble.
+        """
         if isinstance(self.generator, EnsembleGenerator):
             raise UserError("An ensemble cannot be exported. Load and export one run at a time.")
         search = self.config.search
-        if (search.method, search.consensus) == ("beam", "none"):
+        if search.method == "beam":
             return self
         logger.warning(
-            "%s decodes by %s, which an export does not: it gets a beam search of width %d. "
-            "`decode --beam %d --consensus none` gives the export's sentences.",
-            *(self.run.path, "sampling" if search.consensus == "none" else "consensus"),
-            *(search.beam, search.beam),
+            "%s decodes by sampling, which an export does not: it gets a beam search of width %d. "
+            "To get the export's sentences from `decode`, set `beam` to that width.",
+            *(self.run.path, search.beam),
         )
         plain = self.generator.with_search({"method": "beam", "consensus": "none"})
         return TrainedModel(self.run, plain)

@@ -1,4 +1,4 @@
-"""CIDEr-D for many small questions: the references are read once, and no loop runs over them.
+"""A fast CIDEr-D for scoring many samples against the same references, which it indexes once.
 
 The values are pycocoevalcap's, from 0 to 10. Sentences must be normalised already.
 """
@@ -11,13 +11,13 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-_ORDERS = 4
-_SIGMA = 6.0  # of the Gaussian penalty on a difference in length
+ORDERS = 4
+SIGMA = 6.0  # of the Gaussian penalty on a difference in length
 
 
 @dataclass(frozen=True)
 class DocumentFrequencies:
-    """How many of `documents` hold each n-gram. One that `counts` lacks weighs as if in one."""
+    """In how many documents each n-gram occurs. An n-gram not in `counts` occurs in one."""
 
     documents: int
     counts: Mapping[str, int]
@@ -72,14 +72,6 @@ class FastCider:
         return np.bincount(rows, terms, len(clips)) / np.maximum(self._sizes[clips], 1)
 
 
-def pairwise_cider(sentences: Sequence[str], frequencies: DocumentFrequencies) -> np.ndarray:
-    """Return at `[i, j]` the score of sentence i, were sentence j its only reference."""
-    size = len(sentences)
-    groups = np.zeros(size, int)
-    rows, columns, terms = _Index(sentences, groups, frequencies).match(sentences, groups)
-    return np.bincount(rows * size + columns, terms, size * size).reshape(size, size)
-
-
 class _Index:
     """References in groups, with their entries sorted by group and n-gram."""
 
@@ -106,8 +98,8 @@ class _Index:
         rows, columns = own.rows[ours], other.rows[theirs]
         # Saying an n-gram more often than the reference does earns nothing.
         clipped = own.weights[ours] * np.minimum(1, other.counts[theirs] / own.counts[ours])
-        penalty = np.exp(-((own.lengths[rows] - other.lengths[columns]) ** 2) / (2 * _SIGMA**2))
-        return rows, columns, 10 / _ORDERS * clipped * other.weights[theirs] * penalty
+        penalty = np.exp(-((own.lengths[rows] - other.lengths[columns]) ** 2) / (2 * SIGMA**2))
+        return rows, columns, 10 / ORDERS * clipped * other.weights[theirs] * penalty
 
     def _keys_of(self, vectors: _Vectors, groups: np.ndarray) -> np.ndarray:
         ids = np.array([self._ids.get(ngram, 0) for ngram in vectors.ngrams], np.int64)
@@ -121,7 +113,7 @@ def _vectorize(sentences: Sequence[str], frequencies: DocumentFrequencies) -> _V
     rows = np.repeat(np.arange(len(bags)), [len(bag) for bag in bags])
     counts = np.array([count for bag in bags for count in bag.values()], float)
     weights = counts * [frequencies.weight(ngram) for ngram in ngrams]
-    parts = rows * _ORDERS + np.array([ngram.count(" ") for ngram in ngrams], int)
+    parts = rows * ORDERS + np.array([ngram.count(" ") for ngram in ngrams], int)
     norms = np.sqrt(np.bincount(parts, weights**2))[parts]
     lengths = np.array([len(each) for each in words], int)
     return _Vectors(ngrams, rows, counts, weights / np.where(norms > 0, norms, 1), lengths)
@@ -130,6 +122,6 @@ def _vectorize(sentences: Sequence[str], frequencies: DocumentFrequencies) -> _V
 def _ngrams(words: Sequence[str]) -> list[str]:
     return [
         " ".join(words[start : start + order])
-        for order in range(1, _ORDERS + 1)
+        for order in range(1, ORDERS + 1)
         for start in range(len(words) - order + 1)
     ]

@@ -27,7 +27,10 @@ _ABSOLUTE_PATH = re.compile(rb"(/[^/:\n\0]+){2,}/?|[A-Za-z]:\\[^\n\0]+")
 
 @dataclass(frozen=True)
 class Probe:
-    """A request, and the `source` and `features` that put the same question to the run."""
+    """A made-up request that checks an export and warms a server up.
+
+    `source` and `features` are the same inputs in the form that the run takes.
+    """
 
     signature: str
     inputs: dict[str, np.ndarray]
@@ -62,7 +65,7 @@ def make_probes(
 
 
 def _sentences(generator: TextGenerator) -> list[str]:
-    """The vocabulary's first pieces; the same in need of normalising and degrading; and nothing."""
+    """Return a known sentence, one that needs normalising and degrading, and an empty one."""
     tokenizer = generator.source_tokenizer
     assert tokenizer is not None
     known = tokenizer.join(tokenizer.vocabulary.pieces[:6])
@@ -82,11 +85,14 @@ def _pictures(random: np.random.Generator, count: int, size: int) -> np.ndarray:
 
 
 class ServedModel:
-    """Loads one version's folder. Use it in a `with` block, which frees the weights."""
+    """Runs a SavedModel on the CPU as TensorFlow Serving does: in a session, without Python code.
+
+    Use it in a `with` block, which frees the weights at its end.
+    """
 
     def __init__(self, folder: Path) -> None:
-        graph = tf.Graph()
-        self._session = tf.compat.v1.Session(graph=graph)
+        graph, cpu_only = tf.Graph(), tf.compat.v1.ConfigProto(device_count={"GPU": 0})
+        self._session = tf.compat.v1.Session(graph=graph, config=cpu_only)
         with graph.as_default(), deprecation.silence():
             meta_graph = tf.compat.v1.saved_model.load(self._session, ["serve"], str(folder))
         self._signatures = meta_graph.signature_def

@@ -13,6 +13,7 @@ from tensorflow_serving.apis.prediction_log_pb2 import PredictionLog
 from tensorflow_serving.config.model_server_config_pb2 import ModelServerConfig
 
 from msvdtr_tf.datasets.sources import PathLike
+from msvdtr_tf.decoding.mbr import load_utility
 from msvdtr_tf.errors import UserError, suggest
 from msvdtr_tf.inference.trained import TrainedModel
 from msvdtr_tf.serving.checks import Probe, ServedModel, find_obstacles, make_probes
@@ -26,12 +27,23 @@ from msvdtr_tf.video import Backbone, feature_origin, load_backbone
 logger = logging.getLogger(__name__)
 
 _FORMATS = ("savedmodel", "ctranslate2")
-_USUAL_LIMITS = RequestLimits()
-_SCORE_TOLERANCE = 1e-3  # a session may fuse ops otherwise, and so round otherwise
-# Neither is a number, so a server that watches the folder passes them over.
+_DEFAULT_LIMITS = RequestLimits()
+_SCORE_TOLERANCE = 1e-3  # a session may fuse ops differently, which changes the rounding
+_CHECKING_DEVICE = "/CPU:0"  # a GPU multiplies in TF32, which would exceed that tolerance
+# A server that watches the folder ignores these, because their names are not numbers.
 _DRAFT, _LOCK = ".unfinished", ".export-lock"
 WARMUP_FILE = Path("assets.extra", "tf_serving_warmup_requests")
 CONFIG_FILE = "models.config"
+BATCHING_FILE = "batching.config"
+_BATCHING = """\
+# For tensorflow_model_server --enable_batching --batching_parameters_file=<this file>.
+max_batch_size { value: 32 }
+batch_timeout_micros { value: 5000 }
+max_enqueued_batches { value: 16 }
+# Never set this to true. The server would pad short clips with copies of their first value, which
+# the model reads as frames, and captions would change. Have clients pad to one frame count.
+pad_variable_length_inputs: false
+"""
 
 
 def export(
@@ -39,11 +51,11 @@ def export(
     out: PathLike | None = None,
     *,
     with_backbone: bool = False,
-    limits: RequestLimits = _USUAL_LIMITS,
+    limits: RequestLimits = _DEFAULT_LIMITS,
     format: str = "savedmodel",
     quantization: str | None = None,
 ) -> Path:
-    """Write the model's next version as a SavedModel, and return that version's folder.
+    """Export a model as a SavedModel for TensorFlow Serving, or for CTranslate2.
 
     Args:
         trained: What `fit` or `load` returned. Its search settings become the export's.
@@ -54,21 +66,28 @@ def export(
         format: With `ctranslate2`, write a Transformer translator for that engine instead. `out`
             is then the one new folder, by default `saved_models/<the run's name>-ctranslate2`.
         quantization: `int8`, to store a CTranslate2 model's matrices in a quarter of the space.
+
+    Returns:
+        The folder of the new version, or of the CTranslate2 model.
+
+    Raises:
+        UserError: The model cannot be exported in this format, the folder cannot be written, or
+            the export does not answer as the run does. No version is then added.
     """
     if format not in _FORMATS:
         raise UserError(f"There is no format called {format!r}. {suggest(format, _FORMATS)}")
     trained = trained.for_export()
-    usual = Path("saved_models", _usual_name(trained))
+    default = Path("saved_models", _default_name(trained))
     if format == "ctranslate2":
-        if with_backbone or limits != _USUAL_LIMITS:
+        if with_backbone or limits != _DEFAULT_LIMITS:
             raise UserError(
                 "`with_backbone` and the request limits are for a SavedModel. Leave them out."
             )
-        folder = Path(f"{usual}-ctranslate2" if out is None else out)
+        folder = Path(f"{default}-ctranslate2" if out is None else out)
         return export_ctranslate2(trained, folder, quantization)
     if quantization is not None:
         raise UserError("`quantization` needs `format='ctranslate2'`.")
-    base = usual if out is None else Path(out)
+    base = default if out is None else Path(out)
     if set("[\\") & set(base.as_posix()):
         raise UserError(
             f"TensorFlow cannot load a model from {base}: it reads [ and \\ in a path as a "
@@ -77,9 +96,11 @@ def export(
     backbone = _load_backbone(trained, limits) if with_backbone else None
     with new_version(base) as (draft, version):
         logger.info("Exporting %s, and checking the export against it.", trained.run.path)
-        probes = make_probes(trained.generator, backbone, limits)
+        with tf.device(_CHECKING_DEVICE):
+            probes = make_probes(trained.generator, backbone, limits)
+        utility = load_utility(trained.run, trained.config)
         try:
-            save_model(draft, trained.generator, backbone, limits)
+            save_model(draft, trained.generator, backbone, limits, utility)
             write_warmup(draft, probes)
         except tf.errors.OpError as error:
             raise UserError(f"Cannot write to {base}: {error.message}") from error
@@ -88,13 +109,14 @@ def export(
                 "Nothing was exported, because the stock server could not run this model. It holds "
                 f"{'; '.join(obstacles)}."
             )
-        _compare(draft, trained, probes)
-        write_config(base)
+        with tf.device(_CHECKING_DEVICE):
+            _compare(draft, trained, probes)
+        write_configs(base)
     return version
 
 
-def _usual_name(trained: TrainedModel) -> str:
-    """Each language has its own folder: a server would take another for a newer version."""
+def _default_name(trained: TrainedModel) -> str:
+    """Give each language its own folder, or a server would take it for a newer version."""
     name, target = trained.run.path.resolve().name, trained.config.target
     language = re.sub(r"\W", "-", target.languages[0])  # a run must not choose where we write
     return f"{name}-{language}" if target.also else name
@@ -130,7 +152,7 @@ def _load_backbone(trained: TrainedModel, limits: RequestLimits) -> Backbone:
 
 
 def _compare(draft: Path, trained: TrainedModel, probes: Sequence[Probe]) -> None:
-    """Load the draft as the server would, and put each question to both it and the run."""
+    """Load the draft as the server would, and compare its answers with the run's."""
     try:
         with ServedModel(draft) as served:
             answers = [served.predict(probe.signature, probe.inputs) for probe in probes]
@@ -188,12 +210,15 @@ def write_warmup(version: Path, probes: Iterable[Probe]) -> None:
             writer.write(log.SerializeToString())
 
 
-def write_config(base: Path) -> None:
-    """Name the model after its folder, mounted as in Docker. A config that is there is kept."""
-    if (base / CONFIG_FILE).exists():
-        return
-    name, config = base.resolve().name, ModelServerConfig()
-    config.model_config_list.config.add(
+def write_configs(base: Path) -> None:
+    """Write the server's model and batching configs, unless they exist and may hold edits."""
+    name, models = base.resolve().name, ModelServerConfig()
+    models.model_config_list.config.add(
         name=name, base_path=f"/models/{name}", model_platform="tensorflow"
     )
-    write_text(base / CONFIG_FILE, text_format.MessageToString(config))
+    for file, text in {
+        CONFIG_FILE: text_format.MessageToString(models),
+        BATCHING_FILE: _BATCHING,
+    }.items():
+        if not (base / file).exists():
+            write_text(base / file, text)

@@ -7,7 +7,16 @@ from msvdtr_tf.errors import UserError
 
 @dataclass(frozen=True)
 class RequestLimits:
-    """The most `characters` in a sentence, `frames` in a clip and `pixels` in a frame."""
+    """The largest inputs that an exported model accepts.
+
+    Args:
+        characters: The most characters in a sentence.
+        frames: The most frames in a clip.
+        pixels: The most pixels in a frame.
+
+    Raises:
+        UserError: A limit is below 1 or does not fit 32 bits.
+    """
 
     characters: int = 100_000
     frames: int = 1024

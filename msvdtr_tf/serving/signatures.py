@@ -9,6 +9,7 @@ import tensorflow as tf
 from sentencepiece.sentencepiece_model_pb2 import ModelProto  # type: ignore[attr-defined]
 
 from msvdtr_tf.decoding import TextGenerator
+from msvdtr_tf.decoding.mbr import GraphUtility, mbr_rerank
 from msvdtr_tf.models.encoder_decoder import Tensors
 from msvdtr_tf.serving.limits import RequestLimits
 from msvdtr_tf.text import Tokenizer
@@ -23,8 +24,13 @@ _PNG_START = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR"  # the width and the height follow
 
 
 def save_model(
-    folder: Path, generator: TextGenerator, backbone: Backbone | None, limits: RequestLimits
+    folder: Path,
+    generator: TextGenerator,
+    backbone: Backbone | None,
+    limits: RequestLimits,
+    utility: GraphUtility | None = None,
 ) -> None:
+    """Write a SavedModel. A `backbone` adds the signature `frames`, and a `utility` adds MBR."""
     generator = replace(
         generator,
         target_tokenizer=_without_paths(generator.target_tokenizer),
@@ -32,17 +38,18 @@ def save_model(
     )
     specs = generator.input_specs
     # Traced once, so that the file holds one search however many signatures call it.
-    search = _trace(lambda inputs: _search(generator, inputs, limits), specs)
+    search = _trace(lambda inputs: _search(generator, utility, inputs, limits), specs)
 
     def best(inputs: Tensors) -> Tensors:
         found = search(inputs)
         return {"text": found["text"][:, 0], "score": found["score"][:, 0]}
 
     signatures = {BEST: _trace(best, specs), N_BEST: search}
-    # Only what the graph reads: a Keras model would bring its layers and its random state.
+    # Track only what the graph reads. A Keras model would also save its layers and random state.
     root = tf.Module()
     root.weights = [weight.value for weight in generator.model.weights]
     root.tokenizers = list(filter(None, [generator.target_tokenizer, generator.source_tokenizer]))
+    root.utility = utility
     if backbone is not None:
 
         def from_frames(inputs: Tensors) -> Tensors:
@@ -64,7 +71,9 @@ def _trace(
     return tf.function(function, input_signature=[specs], autograph=False, jit_compile=False)
 
 
-def _search(generator: TextGenerator, inputs: Tensors, limits: RequestLimits) -> Tensors:
+def _search(
+    generator: TextGenerator, utility: GraphUtility | None, inputs: Tensors, limits: RequestLimits
+) -> Tensors:
     """Return `text` and `score` `[batch, beam]`, and the `count` of sentences in each row."""
     config, inputs = generator.config, dict(inputs)
     if config.reads_text:
@@ -78,7 +87,8 @@ def _search(generator: TextGenerator, inputs: Tensors, limits: RequestLimits) ->
 
     def generate(rows: Tensors) -> Tensors:
         found = generator.generate(rows)
-        return {"text": found["text"], "score": found["score"]}
+        found = {"text": found["text"], "score": found["score"]}
+        return found if utility is None else mbr_rerank(found, utility)
 
     shape = [0, config.search.beam]
     nothing = {"text": tf.zeros(shape, tf.string), "score": tf.zeros(shape)}
@@ -108,20 +118,20 @@ def _without_paths(tokenizer: Tokenizer) -> Tokenizer:
 
 
 def require(value: Any, condition: tf.Tensor, *message: str | tf.Tensor) -> Any:
-    """Return tensors that can be read only if `condition` holds, so that this error comes first."""
+    """Return `value`, after an assertion that runs before any op that reads the result."""
     with tf.control_dependencies([tf.Assert(condition, list(message))]):
         return tf.nest.map_structure(tf.identity, value)
 
 
 def require_each(value: Any, good: tf.Tensor, problem: str) -> Any:
-    """Do as `require` for a flag an input, and name the first inputs that fail, counting from 0."""
+    """Assert that `good` is true for each input, and name the positions of those that fail."""
     failing = tf.cast(tf.where(~good)[:, 0], tf.int32)
     return require(value, tf.reduce_all(good), f"{problem} Inputs:", failing)
 
 
 def check_source(source: tf.Tensor, limits: RequestLimits) -> tf.Tensor:
     source = _require_rank(source, 1, "source must have the shape [batch], and has")
-    # Or the optimiser infers the rank from the ops that follow, and drops the check as settled.
+    # Without this, the graph optimiser infers the rank from later ops and removes the check.
     source = tf.reshape(source, [-1])
     return require_each(
         source,
@@ -230,7 +240,7 @@ def _starts_with(files: tf.Tensor, start: bytes) -> tf.Tensor:
 
 
 def _read_picture(file: tf.Tensor, size: int, limits: RequestLimits) -> tf.Tensor:
-    """Decode and squash as `msvdtr_tf.video` does. A picture of that size keeps its pixels."""
+    """Decode and resize as `msvdtr_tf.video` does. A picture of that size keeps its pixels."""
     sides = tf.cond(
         _starts_with(file, _JPEG_START),
         lambda: tf.io.extract_jpeg_shape(file)[:2],

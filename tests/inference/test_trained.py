@@ -2,18 +2,21 @@
 
 import json
 import logging
+import shutil
 
 import numpy as np
 import pytest
+from sacrebleu import sentence_chrf
 
 import msvdtr_tf
 from msvdtr_tf.datasets.examples import Examples
 from msvdtr_tf.datasets.sources import FeatureNeeds
-from msvdtr_tf.decoding.mbr import chrf_utility, load_utility, mbr_rerank, write_ngram_table
+from msvdtr_tf.decoding.mbr import load_utility, write_ngram_table
 from msvdtr_tf.decoding.predictor import stack_frames
 from msvdtr_tf.errors import UserError
 from msvdtr_tf.inference.trained import TrainedModel, feature_mismatch
 from msvdtr_tf.serving.checks import ServedModel
+from msvdtr_tf.storage.run import RunFolder
 from msvdtr_tf.video import feature_origin
 from tests.decoding.table_model import has_repeat
 from tests.tiny_models import WIDTH
@@ -49,7 +52,12 @@ def test_consensus_ranks_the_distinct_samples(sampler):
     drawn = sampler.decode(features=CLIPS, n_best=8)
     chosen = changed(sampler, consensus="chrf").decode(features=CLIPS, n_best=8)
     for samples, sentences, ranked in zip(drawn, texts(drawn), chosen, strict=True):
-        assert ranked == [samples[place] for place in mbr_rerank(sentences, chrf_utility)]
+        totals = {
+            one: sum(sentence_chrf(one, [other]).score for other in sentences) for one in sentences
+        }
+        totals = {one: total - sentence_chrf(one, [one]).score for one, total in totals.items()}
+        order = sorted(totals, key=lambda one: -round(totals[one], 6))
+        assert ranked == [samples[sentences.index(one)] for one in order]
 
 
 def test_naming_a_beam_gives_plain_beam_search_as_validation_needs(sampler):
@@ -64,6 +72,25 @@ def test_a_run_that_samples_exports_with_beam_search_and_its_blocking(sampler, t
         answer = served.predict("n_best", {"features": stack_frames(CLIPS)})["text"]
     assert answer.shape == (3, 2)
     assert not any(has_repeat(tuple(text.split()), 1) for text in answer.flat)
+
+
+@pytest.mark.parametrize("consensus", ["cider", "chrf"])
+def test_an_export_ranks_its_beam_by_mbr_as_the_run_does(sampler, tmp_path, consensus):
+    plain = changed(sampler, method="beam", beam=8, consensus="none")
+    run = RunFolder(shutil.copytree(sampler.run.path, tmp_path / "run"))
+    mbr = TrainedModel(run, plain.generator.with_search({"consensus": consensus}))
+    unweighted = texts(TrainedModel(run, mbr.generator).decode(features=CLIPS, n_best=8))
+    # These weights must reach the export, so they are made to change the order.
+    common = [unweighted[0][0]] * 9 + ["ışıkta"]
+    write_ngram_table(run, mbr.config, Examples(common, clips=list("abcdefghij")))
+    expected = texts(mbr.decode(features=CLIPS, n_best=8))
+    assert expected != texts(plain.decode(features=CLIPS, n_best=8))
+    assert (expected != unweighted) == (consensus == "cider")
+
+    with ServedModel(msvdtr_tf.export(mbr, tmp_path / "export")) as served:
+        answer = served.predict("n_best", {"features": stack_frames(CLIPS)})
+    rows = zip(answer["text"], answer["count"], strict=True)
+    assert [[text.decode() for text in row[:count]] for row, count in rows] == expected
 
 
 def test_the_ngram_table_counts_clips_and_a_run_does_without_it(sampler, caplog):

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from pycocoevalcap.cider.cider import Cider
 
-from msvdtr_tf.scoring.fast_cider import DocumentFrequencies, FastCider, pairwise_cider
+from msvdtr_tf.scoring.fast_cider import FastCider
 
 
 def sentences(random, count, words="bir adam kedi su içiyor koşuyor evde"):
@@ -23,15 +23,6 @@ def test_scores_equal_pycocoevalcaps(seed):
     found = FastCider(references).score([*references] * 3, [text for s in systems for text in s])
     np.testing.assert_allclose(found, np.concatenate(expected), atol=1e-9)
     assert found.max() > 1
-
-
-def test_pairwise_scores_average_to_the_score_against_all():
-    random = np.random.default_rng(0)
-    references = {str(n): sentences(random, 6) for n in range(8)}
-    own = references["0"] = [*references["0"][:4], "kuş kuş uçuyor", "bir kuş"]
-    pairs = pairwise_cider(own, DocumentFrequencies.count(references.values()))
-    np.testing.assert_allclose(pairs.mean(axis=1), FastCider(references).score(["0"] * 6, own))
-    assert not np.allclose(pairs, pairs.T)
 
 
 def test_nothing_to_score_and_unpaired_lists():

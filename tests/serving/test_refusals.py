@@ -1,6 +1,7 @@
 """What `export` refuses, and that it then leaves no version."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 import tensorflow as tf
@@ -8,7 +9,7 @@ import tensorflow as tf
 from msvdtr_tf.errors import UserError
 from msvdtr_tf.inference.trained import TrainedModel
 from msvdtr_tf.serving import export as workflow
-from msvdtr_tf.serving.export import write_config
+from msvdtr_tf.serving.export import write_configs
 from msvdtr_tf.serving.limits import RequestLimits
 from msvdtr_tf.serving.signatures import save_model
 from msvdtr_tf.video import feature_origin
@@ -110,5 +111,8 @@ def test_a_write_that_fails_is_explained(refusal, trained, monkeypatch):
 
 def test_an_edited_model_config_is_kept(tmp_path):
     (tmp_path / "models.config").write_text("# mine")
-    write_config(tmp_path)
+    write_configs(tmp_path)
     assert (tmp_path / "models.config").read_text() == "# mine"
+    batching = (tmp_path / "batching.config").read_text()
+    assert "\npad_variable_length_inputs: false\n" in batching
+    assert batching == (Path(__file__).parents[2] / "saved_models/batching.config").read_text()
