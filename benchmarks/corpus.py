@@ -38,7 +38,7 @@ def main() -> None:
     parser.add_argument("sizes", nargs="*", type=int, default=[200_000, 400_000, 800_000])
     sizes = parser.parse_args().sizes
     print(
-        "| Captions | Seconds | CPU seconds | CPU µs a caption | Peak MB |\n|---|---|---|---|---|"
+        "| Captions | Seconds | CPU seconds | CPU µs per caption | Peak MB |\n|---|---|---|---|---|"
     )
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "captions.tsv")

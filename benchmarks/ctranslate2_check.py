@@ -3,8 +3,8 @@
     python benchmarks/ctranslate2_check.py RUN --data CORPUS [--split test] [--sentences 1000]
 
 CTranslate2 searches with the export's own patience, and again with its default of 1. Outputs that
-differ are of two kinds. One of them may have run into the length limit, where CTranslate2 cuts a
-sentence and we pay for its end. Otherwise the run scores both, to tell which search did better.
+differ are counted apart if either reached the length limit, where CTranslate2 omits the end token
+and we score it. Otherwise the run's model scores both, to show which search found the better one.
 """
 
 import argparse

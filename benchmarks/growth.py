@@ -4,7 +4,7 @@
 
 Each count is a whole `msvdtr-tf fit` of two epochs, on a file of 30 x 4096 features for each clip.
 The speed is the second epoch's. Private memory is the most anonymous memory that the process held,
-looked at ten times a second. It leaves out the page cache, which the system takes back at need.
+sampled ten times a second. It excludes the page cache, which the system can reclaim.
 """
 
 import argparse
@@ -69,10 +69,10 @@ def train(folder: Path, preset: str) -> dict[str, float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--clips", type=int, nargs="+", default=[2000, 20000])
-    parser.add_argument("--captions", type=int, default=4, help="for each clip")
+    parser.add_argument("--captions", type=int, default=4, help="the number of captions per clip")
     parser.add_argument("--preset", default="caption-small")
     parser.add_argument(
-        "--folder", type=Path, default=Path(), help="where the clips lie meanwhile: on a real disk"
+        "--folder", type=Path, default=Path(), help="a folder on disk for the generated clips"
     )
     parser.add_argument("--json", action="store_true")
     options = parser.parse_args()
@@ -94,7 +94,7 @@ def main() -> None:
     if options.json:
         print(json.dumps({"preset": options.preset, "captions": options.captions, "runs": runs}))
         return
-    print("| Clips | Private memory, GB | Tokens/s | Of the first | Whole run, s |")
+    print("| Clips | Private memory, GB | Tokens/s | Relative speed | Whole run, s |")
     print("|--:|--:|--:|--:|--:|")
     for run in runs:
         print(

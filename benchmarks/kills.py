@@ -4,7 +4,7 @@
 
 The run is a small captioner with both stages, which writes a checkpoint after every step. A point
 is a random one of its operations on the run folder, and a random delay of up to 10 ms after it.
-The exit code is 1 unless every point ends with the unbroken run's state, best model and history.
+The exit code is 1 unless each run ends with the uninterrupted run's state, best model and history.
 """
 
 import argparse
@@ -132,7 +132,7 @@ def main() -> int:
                 f"| {verdict} |",
                 flush=True,
             )
-    print(f"\n{passed} of {arguments.points} killed runs ended as the unbroken one.")
+    print(f"\n{passed} of {arguments.points} killed runs match the uninterrupted run.")
     return int(passed < arguments.points)
 
 

@@ -1,12 +1,12 @@
-"""Times training, search and extraction beside PyTorch and CTranslate2, and XLA beside the graph.
+"""Compares our speed with PyTorch's and CTranslate2's, and training with and without XLA.
 
     python benchmarks/speed.py --data DIR [--json] [--only KEY,...] [--set KEY=VALUE]... [--quick]
 
-DIR holds tatoeba, msvd/en, msvd/original_clips and flickr/en_de. The peers are the extra `bench`.
+DIR holds tatoeba, msvd/en, msvd/original_clips and flickr/en_de. Install the `bench` extra first.
 
-Each side lives in its own process with a thread for every core (choose the cores with taskset),
-and the sides take turns on the same batches. A ratio is the median of the rounds' ratios. Before
-any is given, the sides must agree on a loss, a score or the features, from the same weights.
+Each side runs in its own process with one thread per core (choose the cores with taskset), and the
+sides take turns on the same batches. A ratio is the median over the rounds. It is reported only if
+both sides compute the same loss, score or features from the same weights.
 """
 
 import argparse
@@ -76,7 +76,7 @@ def main() -> None:
     results, failures = {}, {}
     for name in options.only:
         try:
-            results[name] = hold(CONTESTS[name][0])
+            results[name] = hold(CONTESTS[name])
         except RuntimeError as error:  # the other contests' minutes should not be lost with it
             failures[name] = str(error)
     report = {

@@ -24,7 +24,7 @@ def main() -> None:
     arguments = parser.parse_args()
     texts, gold = zip(*gold_sentences(arguments.treebank), strict=True)
     found = list(map(tagger_for(arguments.language), texts))
-    print(f"| {len(texts)} sentences | Gold | Counted | Mean error a sentence | Correlation |")
+    print(f"| {len(texts)} sentences | Gold | Counted | Mean error per sentence | Correlation |")
     print("|---|---|---|---|---|")
     for index, kind in enumerate(Counts._fields):
         right, ours = [counts[index] for counts in gold], [counts[index] for counts in found]

@@ -1,4 +1,4 @@
-"""A Keras model of one's own that borrows layers from msvdtr_tf.layers, on any back end.
+"""Use layers from msvdtr_tf.layers in a Keras model of your own, on any Keras back end.
 
 Each frame of a made-up clip shows one symbol, and the model learns to write the symbols down.
 
@@ -30,13 +30,13 @@ def build_transcriber() -> keras.Model:
     frames = keras.Input((None, VOCABULARY), name="frames")
     previous = keras.Input((None,), dtype="int32", name="previous")
 
-    # Masking's mask reaches each of these layers by itself.
+    # Keras passes the Masking layer's mask on to each of these layers.
     memory = keras.layers.Dense(WIDTH)(keras.layers.Masking()(frames))
     memory = layers.SinusoidalPositions()(memory)
     memory = layers.TransformerEncoderBlock(heads=2, feed_forward=32)(memory)
     start = keras.layers.GlobalAveragePooling1D()(memory)
 
-    # The cell finds its memory and the memory's mask in the RNN's state.
+    # The memory that the cell attends to, and its mask, are passed as part of the RNN's state.
     embedding = keras.layers.Embedding(VOCABULARY, WIDTH, name="embedding")
     decoder = keras.layers.RNN(layers.ConditionalGRUCell(WIDTH, [WIDTH]), return_sequences=True)
     states = decoder(embedding(previous), initial_state=[start, memory, layers.FrameMask()(frames)])

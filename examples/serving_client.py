@@ -31,12 +31,12 @@ SCALING = (
 
 
 def take_frames(video: Path, count: int, size: int) -> list[np.ndarray]:
-    """Return the frames on screen at equal steps in time, upright and squashed to a square."""
+    """Return the frames on screen at equal steps in time, upright and resized to a square."""
     spans: list[tuple[int, int]] = []
     with av.open(video) as container:
         for frame in container.decode(video=0):
             pts = frame.pts or 0
-            if spans and pts <= spans[-1][0]:  # AVI jumbles its times, and a raw stream has none
+            if spans and pts <= spans[-1][0]:  # timestamps are out of order or missing
                 pts = sum(spans[-1])
             spans.append((pts, frame.duration or 1))
     start, length = spans[0][0], sum(spans[-1]) - spans[0][0]
@@ -69,8 +69,12 @@ def main() -> None:
     parser.add_argument("video", type=Path)
     parser.add_argument("--url", help="the model's address; without it, the request is printed")
     parser.add_argument("--source", help="the sentence, for a multimodal translator")
-    parser.add_argument("--frames", type=int, default=8, help="as `export` said (default: 8)")
-    parser.add_argument("--size", type=int, default=224, help="as `export` said (default: 224)")
+    parser.add_argument(
+        "--frames", type=int, default=8, help="the frame count that `export` printed (default: 8)"
+    )
+    parser.add_argument(
+        "--size", type=int, default=224, help="the frame size that `export` printed (default: 224)"
+    )
     options = parser.parse_args()
     try:
         request = make_request(options.video, options.frames, options.size, options.source)

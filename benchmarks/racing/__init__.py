@@ -1,1 +1,1 @@
-"""The parts of speed.py: our sides, their peers, and the races between them."""
+"""The parts of speed.py: our implementations, the other libraries', and the timing of both."""

@@ -1,4 +1,4 @@
-"""Each comparison: who races on which data, and how the sides are shown to compute the same."""
+"""The benchmarks: which implementations run on which data, and the check that they agree."""
 
 import math
 from collections.abc import Callable, Mapping
@@ -13,7 +13,7 @@ from .race import Rounds, Side, race, ratio
 from .worker import Worker
 
 TOLERANCE = 1e-4  # relative, between two libraries' losses
-# Between a clip's features. The peer counts frames where we count time, and may take other ones.
+# Between a clip's features. The peer picks frames by index and we by time, so a few may differ.
 MEDIAN_COSINE, LEAST_COSINE = 0.9999, 0.98
 CAPTIONS_PER_CLIP = 8
 
@@ -118,7 +118,7 @@ def decode_beam12(track: Track) -> Result:
     subject = track.subject("paper-nmt-transformer", TATOEBA, {"search.beam": 12})
     arguments = {"subject": subject, "batches_a_round": track.size(3)}
     workers = {"ours": track.start("ours.decoding:Decoding", arguments)}
-    # A twin with the same seed exports, or the converter's memory would count as ours.
+    # A second process with the same seed exports, so the converter's memory is not counted.
     work = track.start("ours.decoding:Decoding", arguments).ask("hand_over")
     for kind in ("float32", "int8"):
         workers[kind] = track.start("peers.decoding:Decoding", {"compute_type": kind})
@@ -175,12 +175,11 @@ def _agreeing(figures: dict[str, float]) -> dict[str, float]:
     return figures
 
 
-# With the least ratio that each aims at.
-CONTESTS: dict[str, tuple[Callable[[Track], Result], float]] = {
-    "train_cgru": (train_cgru, 1.2),
-    "train_nmt_transformer": (train_nmt_transformer, 1.2),
-    "train_caption": (train_caption, 2.5),
-    "decode_beam12": (decode_beam12, 1.0),
-    "extract": (extract, 1.0),
-    "xla_over_graph": (xla_over_graph, 0.9),
+CONTESTS: dict[str, Callable[[Track], Result]] = {
+    "train_cgru": train_cgru,
+    "train_nmt_transformer": train_nmt_transformer,
+    "train_caption": train_caption,
+    "decode_beam12": decode_beam12,
+    "extract": extract,
+    "xla_over_graph": xla_over_graph,
 }

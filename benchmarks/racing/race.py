@@ -1,4 +1,4 @@
-"""Lets sides take turns, and sums up their rounds."""
+"""Times implementations in turn, and summarises their speeds over the rounds."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass

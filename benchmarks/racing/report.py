@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from .contests import CONTESTS, Result
+from .contests import Result
 from .race import ratio
 
 
@@ -30,13 +30,13 @@ def describe(results: Mapping[str, Result], limit: float) -> dict[str, Any]:
 
 
 def tables(report: Mapping[str, Any]) -> Iterator[str]:
-    yield "| Ratio | Ours over theirs | Aim | Our share of the limit | Theirs |"
-    yield "|---|--:|--:|--:|--:|"
+    yield "| Key | Our speed over theirs | Our share of peak | Their share of peak |"
+    yield "|---|--:|--:|--:|"
     for key, value in {**report["ratios"], **report["other_ratios"]}.items():
         shares = [_share(share) for share in report["shares_of_limit"][key].values()]
-        yield _row(f"`{key}`", f"{value:.2f}", CONTESTS[key][1] if key in CONTESTS else "", *shares)
+        yield _row(f"`{key}`", f"{value:.2f}", *shares)
     yield ""
-    yield "| Contest | Side | Speed | Rounds | Compiling, s | Peak memory, GB |"
+    yield "| Benchmark | Side | Speed | Rounds | Compiling, s | Peak memory, GB |"
     yield "|---|---|--:|--:|--:|--:|"
     for name, contest in report["contests"].items():
         for side, found in contest["sides"].items():
@@ -49,8 +49,8 @@ def tables(report: Mapping[str, Any]) -> Iterator[str]:
             yield f"- `{name}`, from the same weights: {', '.join(figures)}."
     machine = report["machine"]
     yield (
-        f"- The limit is {machine['limit_gflops']:.0f} GFLOP/s; cores: {machine['cores']}. "
-        f"It all took {report['minutes']:.1f} minutes."
+        f"- The peak rate is {machine['limit_gflops']:.0f} GFLOP/s; cores: {machine['cores']}. "
+        f"The benchmarks took {report['minutes']:.1f} minutes."
     )
 
 
