@@ -1,0 +1,96 @@
+"""A browser for the tests of the report and of the server's page."""
+
+import json
+import os
+import subprocess
+import time
+from itertools import count
+
+
+class Browser:
+    """Headless Chromium, driven through its DevTools pipe. It reaches only loopback."""
+
+    def __init__(self, program, profile):
+        flags = [
+            *("--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"),
+            *("--disable-background-networking", "--disable-component-update"),
+            "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+            "--disable-dev-shm-usage",
+            *("--remote-debugging-pipe", f"--user-data-dir={profile}"),
+            *(["--no-sandbox"] if os.geteuid() == 0 else []),
+        ]
+        self._process = subprocess.Popen(
+            ["sh", "-c", 'exec "$@" 3<&0 4>&1 >/dev/null 2>&1', "sh", program, *flags],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+        )
+        self._ids, self._unread, self._session, self.events = count(1), b"", {}, []
+        target = self.call("Target.createTarget", url="about:blank")
+        self._session = self.call("Target.attachToTarget", **target, flatten=True)
+        for domain in ("Page", "Runtime", "Log", "Network"):
+            self.call(f"{domain}.enable")
+
+    def call(self, method, **params):
+        request = {"id": next(self._ids), "method": method, "params": params, **self._session}
+        self._process.stdin.write(json.dumps(request).encode() + b"\0")
+        self._process.stdin.flush()
+        while (message := self._receive()).get("id") != request["id"]:
+            pass
+        assert "result" in message, message
+        return message["result"]
+
+    def open(self, page):
+        """Load a file, or an address on loopback."""
+        self.events.clear()
+        self.call("Page.navigate", url=page if isinstance(page, str) else page.as_uri())
+        while not self._events("Page.loadEventFired"):
+            self._receive()
+
+    def evaluate(self, expression):
+        found = self.call(
+            "Runtime.evaluate", expression=expression, returnByValue=True, awaitPromise=True
+        )
+        assert "exceptionDetails" not in found, found
+        return found["result"].get("value")
+
+    def each(self, selector, member="textContent"):
+        found = f"[...document.querySelectorAll({json.dumps(selector)})]"
+        return self.evaluate(f"{found}.map(node => node.{member})")
+
+    def choose(self, control, value):
+        self.each(control, f"value = {json.dumps(value)}")
+        self.each(control, "dispatchEvent(new Event('input'))")
+
+    def click(self, selector):
+        self.each(selector, "click()")
+        self.evaluate("new Promise(done => setTimeout(done, 50))")  # `toggle` comes as a later task
+
+    def wait_for(self, condition, seconds=60):
+        deadline = time.monotonic() + seconds
+        while not self.evaluate(f"Boolean({condition})"):
+            assert time.monotonic() < deadline, condition
+            time.sleep(0.05)
+
+    def problems(self, allowed=()):
+        """Script errors, the console's complaints, and requests for anything but the page.
+
+        `allowed` has the beginnings of other addresses that the page may ask for.
+        """
+        urls = [event["request"]["url"] for event in self._events("Network.requestWillBeSent")]
+        others = [url for url in urls[1:] if not url.startswith(("data:", *allowed))]
+        return self._events("Runtime.exceptionThrown") + self._events("Log.entryAdded") + others
+
+    def close(self):
+        self._process.communicate(timeout=60)  # it quits when its pipe closes
+
+    def _events(self, method):
+        return [event["params"] for event in self.events if event.get("method") == method]
+
+    def _receive(self):
+        while b"\0" not in self._unread:
+            chunk = self._process.stdout.read1()
+            assert chunk, "Chromium has quit"
+            self._unread += chunk
+        message, _, self._unread = self._unread.partition(b"\0")
+        self.events.append(json.loads(message))
+        return self.events[-1]
