@@ -1,4 +1,4 @@
-"""Feeds Python sentences and arrays through a generator, in batches of similar length."""
+"""Runs a `TextGenerator` on lists of sentences or clips, in batches of similar length."""
 
 import logging
 from collections.abc import Iterator, Sequence
@@ -20,10 +20,15 @@ logger = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Hypothesis:
-    """A sentence, and its log probability divided by the length penalty.
+    """A sentence that a model generated or scored.
 
-    `attention`, if asked for, has for `source`, `frames` or both a row of weights for each of
-    `pieces`; those of `source` cover `source_pieces`. Both lists of pieces end in EOS.
+    Attributes:
+        text: The sentence.
+        score: Its log probability, divided by the length penalty.
+        pieces: Its tokens, ending with `</s>`.
+        source_pieces: The source's tokens, ending with `</s>`, if attention was requested.
+        attention: If requested, the attention weights over `source`, `frames` or both. Each has one
+            row for each of `pieces`, and a column for each source token or frame.
     """
 
     text: str
@@ -64,7 +69,18 @@ class Predictor:
         n_best: int = 1,
         attention: bool = False,
     ) -> list[list[Hypothesis]]:
-        """Return the `n_best` sentences for each input: the best first, or samples as drawn."""
+        """Generate sentences for each input.
+
+        Args:
+            sources: The source sentences, or None for a captioner.
+            clips: One array of shape `[frames, width]` for each input, or None for a text-only
+                translator.
+            n_best: The number of sentences to return for each input.
+            attention: Whether to include the attention weights.
+
+        Returns:
+            For each input, up to `n_best` hypotheses: best first, or samples in the order drawn.
+        """
         results: dict[int, list[Hypothesis]] = {}
         for places, inputs in self._batches(sources, clips):
             found = self._generate(inputs)
@@ -85,7 +101,17 @@ class Predictor:
         targets: Sequence[str],
         attention: bool = False,
     ) -> list[Hypothesis]:
-        """Score one given sentence for each input, as search would."""
+        """Score given sentences in the same way as the search scores its own.
+
+        Args:
+            sources: As for `decode`.
+            clips: As for `decode`.
+            targets: One sentence for each input.
+            attention: Whether to include the attention weights.
+
+        Returns:
+            A hypothesis for each target.
+        """
         results: dict[int, Hypothesis] = {}
         for places, inputs in self._batches(sources, clips):
             text = tf.constant([targets[place] for place in places])

@@ -41,10 +41,14 @@ _ADJUSTABLE = (
 
 
 class TrainedModel:
-    """What `fit` and `load` return. Each method takes the inputs that the run's task reads:
+    """A trained captioner or translator, ready to use. `fit` and `load` return one.
 
-    - `source`: sentences, for a translator;
-    - `videos`: paths of videos or images, or `features`: arrays `[frames, width]`.
+    A captioner takes `videos` or `features`, a translator takes `source`, and a multimodal
+    translator takes both kinds of input.
+
+    Args:
+        run: The run folder that the model comes from.
+        generator: The model with its tokenizers and settings.
     """
 
     def __init__(self, run: RunFolder, generator: TextGenerator) -> None:
@@ -55,10 +59,12 @@ class TrainedModel:
 
     @property
     def config(self) -> Config:
+        """The run's settings, with any changes that were given to `load`."""
         return self.generator.config
 
     @property
     def model(self) -> EncoderDecoder:
+        """The Keras model."""
         return self.generator.model
 
     def decode(
@@ -71,9 +77,22 @@ class TrainedModel:
         n_best: int = 1,
         attention: bool = False,
     ) -> list[list[Hypothesis]]:
-        """Return the `n_best` sentences for each input: the best first, or samples as drawn.
+        """Generate captions or translations.
 
-        `beam` asks for a beam search of that width, even of a run that samples.
+        Args:
+            source: The sentences to translate.
+            videos: Paths of videos or images, or `Clip` objects for time spans.
+            features: One array of shape `[frames, width]` for each clip, instead of `videos`.
+            beam: Use beam search of this width instead of the run's own search.
+            n_best: The number of sentences to return for each input.
+            attention: Whether to include the attention weights.
+
+        Returns:
+            For each input, up to `n_best` hypotheses: best first, or samples in the order drawn.
+
+        Raises:
+            UserError: If the inputs do not suit the model's task, a clip cannot be read, or
+                `n_best` is larger than `beam`.
         """
         predictor = self.predictor(beam, n_best)
         return predictor.decode(*self._inputs(source, videos, features), n_best, attention)
@@ -87,7 +106,23 @@ class TrainedModel:
         features: Sequence[np.ndarray] | None = None,
         attention: bool = False,
     ) -> list[Hypothesis]:
-        """Score one given sentence for each input, on the scale of `decode`."""
+        """Score given sentences instead of generating any.
+
+        Args:
+            targets: One sentence for each input.
+            source: As for `decode`.
+            videos: As for `decode`.
+            features: As for `decode`.
+            attention: Whether to include the attention weights.
+
+        Returns:
+            A hypothesis for each target. Its score is the length-normalised log probability, as in
+            `decode`.
+
+        Raises:
+            UserError: If the inputs do not suit the model's task, a clip cannot be read, or the
+                numbers of inputs and targets differ.
+        """
         sentences, clips = self._inputs(source, videos, features)
         count = len(sentences or clips or ())
         if len(targets) != count:
@@ -95,7 +130,18 @@ class TrainedModel:
         return self.predictor().force(sentences, clips, targets, attention)
 
     def predictor(self, beam: int | None = None, n_best: int = 1) -> Predictor:
-        """Return the run's search, or one with that `beam`, wide enough for `n_best` sentences."""
+        """Return the `Predictor` that `decode` uses for these arguments.
+
+        Args:
+            beam: Use beam search of this width instead of the run's own search.
+            n_best: The number of sentences that the search must be able to return.
+
+        Returns:
+            The predictor, which is reused for equal search settings.
+
+        Raises:
+            UserError: If `n_best` is below 1 or above `beam`, or the search exceeds its limits.
+        """
         search = self.config.search
         if n_best < 1 or (beam is not None and n_best > beam >= 1):
             limit = search.width if beam is None else beam
@@ -110,7 +156,17 @@ class TrainedModel:
         return self._predictors[key]
 
     def in_language(self, language: str) -> "TrainedModel":
-        """Return a model on the same weights that writes `language`, if the run learned it."""
+        """Choose the output language of a captioner that learned several.
+
+        Args:
+            language: The language's code or name.
+
+        Returns:
+            A model that shares this one's weights and writes that language.
+
+        Raises:
+            UserError: If the model did not learn that language.
+        """
         config = with_primary_language(self.config, language)
         if config is None:
             raise UserError(
@@ -149,7 +205,17 @@ class TrainedModel:
         return TrainedModel(self.run, plain)
 
     def extract(self, clips: Iterable[Clip]) -> Extraction:
-        """Make the features of video files just as the run's own were made."""
+        """Compute clips' features in the same way as those that the model was trained on.
+
+        Args:
+            clips: The videos, time spans or images.
+
+        Returns:
+            The features, and the cause of failure for each clip that could not be read.
+
+        Raises:
+            UserError: If the model reads no video, or another tool made its training features.
+        """
         if self.needs is None:
             raise UserError(f"{self.run.path} is a translator, which sees no clips.")
         return cached_extraction(clips, self.config.video, self.needs.require_origin())
@@ -192,16 +258,26 @@ def load(
     *,
     ensemble: Sequence[PathLike] = (),
 ) -> TrainedModel:
-    """Open a run folder. `settings` may change how it decodes, as in `{"search.beam": 12}`.
+    """Load a trained model.
 
-    `{"target.language": "en"}` chooses among the languages of a captioner that learned several.
-    The runs of `ensemble` decode together with it, under its search settings.
+    Args:
+        run: A run folder that `fit` wrote.
+        settings: Changes to how the model decodes, such as `{"search.beam": 12}`. For a captioner
+            of several languages, `{"target.language": "en"}` chooses the one to write.
+        ensemble: More runs to decode together with this one, using its search settings.
+
+    Returns:
+        The run's best model.
+
+    Raises:
+        UserError: If a run is missing or damaged, a setting cannot be changed after training, or
+            the runs of an ensemble are not compatible.
     """
     if isinstance(ensemble, str | Path):
         raise UserError("Give a list of runs as the ensemble, even if it holds just one.")
     first = _load_one(run, settings)
     warn_of_idle(settings or {}, first.config.search)
-    # A member's own search is not used, and so cannot be at odds with these settings.
+    # Only the first run's search is used, so the other members get no search settings.
     shared = {
         key: value for key, value in (settings or {}).items() if not key.startswith("search.")
     }
@@ -233,18 +309,21 @@ def open_generator(run: RunFolder, settings: Mapping[str, Any]) -> TextGenerator
     for key in settings:
         if not key.startswith(_ADJUSTABLE):
             choices = ", ".join(name + "*" * name.endswith(".") for name in _ADJUSTABLE)
-            raise UserError(f"{key} was fixed by training. These can still be set: {choices}.")
+            raise UserError(
+                f"{key} cannot be changed after training. These settings can: {choices}."
+            )
     tokenizers = load_tokenizers(run, config)
     if not run.best_model.is_file():
         raise UserError(
-            f"{run.path} has no model yet: its first epoch has not ended. "
-            f"To go on with it, run: msvdtr-tf fit --out {run.path} --resume"
+            f"{run.path} has no model yet: its first epoch has not ended. To continue training, "
+            f"run: msvdtr-tf fit --out {run.path} --resume"
         )
     model = load_model(run.best_model)
     return TextGenerator(model, config, tokenizers["target"], tokenizers.get("source"))
 
 
 def warn_of_idle(settings: Mapping[str, Any], search: SearchSettings) -> None:
+    """Warn about sampling settings that the chosen search ignores."""
     given = [name for name in _OF_SAMPLING if f"search.{name}" in settings]
     if given and search.method != "sample":
         logger.warning(
@@ -268,7 +347,7 @@ def feature_needs(manifest: Mapping[str, Any]) -> FeatureNeeds | None:
 
 
 def model_mismatch(first: TextGenerator, other: TextGenerator) -> str | None:
-    """Say why two models cannot write one sentence together, if they cannot."""
+    """Return the reason why two models cannot form an ensemble, or None if they can."""
     ours, theirs = first.config, other.config
     if ours.task != theirs.task:
         return f"their tasks are {ours.task} and {theirs.task}"
@@ -289,7 +368,7 @@ def model_mismatch(first: TextGenerator, other: TextGenerator) -> str | None:
 
 
 def feature_mismatch(first: FeatureNeeds | None, other: FeatureNeeds | None) -> str | None:
-    """Say why one set of features cannot serve both, if it cannot."""
+    """Return the reason why two models cannot read the same features, or None if they can."""
     if first is None or other is None:
         return None
     difference = ""

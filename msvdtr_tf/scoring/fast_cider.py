@@ -24,7 +24,7 @@ class DocumentFrequencies:
 
     @classmethod
     def count(cls, documents: Iterable[Iterable[str]]) -> Self:
-        """A document is all the captions of one clip."""
+        """Count n-grams in documents, each of which is all the captions of one clip."""
         counts: Counter[str] = Counter()
         total = 0
         for sentences in documents:
@@ -37,7 +37,7 @@ class DocumentFrequencies:
 
 
 class _Vectors(NamedTuple):
-    """Sparse rows: an entry for each distinct n-gram of each sentence, and a length a sentence."""
+    """Sparse sentence vectors, with one entry per distinct n-gram and one length per sentence."""
 
     ngrams: list[str]
     rows: np.ndarray
@@ -96,7 +96,7 @@ class _Index:
         ours = np.repeat(np.arange(len(keys)), sizes)
         theirs = self._order[np.arange(len(ours)) + (starts + sizes - np.cumsum(sizes))[ours]]
         rows, columns = own.rows[ours], other.rows[theirs]
-        # Saying an n-gram more often than the reference does earns nothing.
+        # An n-gram's count is clipped to its count in the reference.
         clipped = own.weights[ours] * np.minimum(1, other.counts[theirs] / own.counts[ours])
         penalty = np.exp(-((own.lengths[rows] - other.lengths[columns]) ** 2) / (2 * SIGMA**2))
         return rows, columns, 10 / ORDERS * clipped * other.weights[theirs] * penalty

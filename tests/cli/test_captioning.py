@@ -65,7 +65,7 @@ def test_mistakes_exit_2_with_their_cause(cli, trained, tmp_path):
         ((run, "--features", tmp_path / "wide.npz"), ["clip", f"{WIDTH}", f"{WIDTH + 1}"]),
         ((run, tmp_path / "clip.mp4"), ["features of unknown origin"]),
         ((run, "--features", features, "--beam", 2, "--n-best", 3), ["from 1 to the beam, 2"]),
-        ((run, "--features", features, "--set", "model.width=8"), ["fixed by training"]),
+        ((run, "--features", features, "--set", "model.width=8"), ["cannot be changed"]),
         ((run,), ["Name the videos"]),
         ((tmp_path,), ["is not a run"]),
     ]:
