@@ -54,13 +54,18 @@ def presets(
 
     config = resolve_config(name, user_settings(None, settings))
     start_tensorflow()
-    from msvdtr_tf.models.registry import build_model, complete_model_settings
+    from msvdtr_tf.models.registry import architecture_of, build_model, complete_model_settings
     from msvdtr_tf.storage.run import config_as_toml
+    from msvdtr_tf.token_ids import SPECIAL_PIECES
 
     config = complete_model_settings(config)
     source, target = vocabularies
     if config.model.arguments.get("shared_embeddings"):
         source = target
+    architecture = architecture_of(config)
+    if published := architecture.published_vocabulary(config):
+        target = len(SPECIAL_PIECES) + len(published.pieces)
+    feature_width = architecture.published_feature_width(config) or feature_width
     model = build_model(config, target, source, feature_width)
     sizes = [f"source vocabulary {source}"] * config.reads_text + [f"target vocabulary {target}"]
     sizes += [f"feature width {feature_width}"] * config.reads_video

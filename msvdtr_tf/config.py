@@ -51,7 +51,7 @@ class TextSettings(Section):
     language: str | None = None
     also: Annotated[tuple[str, ...] | None, AfterValidator(lambda names: names or None)] = None
     normalize: Literal["caption", "cased", "none"] = "caption"
-    segmentation: Literal["word", "bpe", "spm-unigram", "spm-bpe"] = "word"
+    segmentation: Literal["word", "bpe", "spm-unigram", "spm-bpe", "byte-bpe"] = "word"
     vocabulary_size: PositiveInt | None = None
     max_subwords: PositiveInt = 8000
     min_count: PositiveInt = 1
@@ -102,6 +102,7 @@ class TrainingSettings(Section):
     batch_size: PositiveInt = 64
     batch_unit: Literal["sentences", "tokens"] = "sentences"
     captions_per_clip: PositiveInt = 1
+    captions_per_epoch: PositiveInt | None = None
     accumulation: PositiveInt = 1
     max_rows: PositiveInt = 50_000
     learning_rate: Annotated[float, Field(gt=0)] = 4e-4
@@ -146,6 +147,8 @@ class SearchSettings(Section):
     alpha: NonNegativeFloat = 1.0
     allow_unknown: bool = False
     no_repeat_ngram: NonNegativeInt = 0
+    begin_with: str = ""
+    one_sentence: bool = False
     temperature: Annotated[float, Field(ge=1e-3, le=1e3)] = 1.0
     top_k: NonNegativeInt = 0
     top_p: Annotated[float, Field(gt=0, le=1)] = 1.0

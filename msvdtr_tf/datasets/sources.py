@@ -104,6 +104,7 @@ class FeatureNeeds:
 
     origin: FeatureOrigin | None
     width: int
+    max_frames: int | None = None
 
     def require_origin(self) -> FeatureOrigin:
         if self.origin is None:
@@ -120,7 +121,12 @@ class FeatureNeeds:
             theirs = replace(features.origin, frames=self.origin.frames)
             if difference := self.origin.difference(theirs):
                 raise UserError(f"The run was trained on features made with {difference}.")
-        features.check(ids, self.width)
+        frames, _ = features.check(ids, self.width)
+        if self.max_frames and frames > self.max_frames:
+            raise UserError(
+                f"The model reads up to {self.max_frames} frames of a clip, and a clip in "
+                f"{features.name} has {frames}. Take fewer frames."
+            )
 
 
 def load_examples(

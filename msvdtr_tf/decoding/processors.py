@@ -1,11 +1,13 @@
 """Logit processors, which restrict the next token, and tensor helpers that the searches share."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from math import inf
 from typing import Any
 
 import tensorflow as tf
+
+from msvdtr_tf.token_ids import EOS
 
 # Takes log probabilities [rows, vocabulary] and the ids so far [rows, step]; returns new ones.
 LogitProcessor = Callable[[tf.Tensor, tf.Tensor], tf.Tensor]
@@ -79,3 +81,30 @@ def in_blocks(rows: tf.Tensor, size: int, filler: float) -> tf.Tensor:
         lambda: rows,
     )
     return tf.reshape(filled, [count, (columns + missing) // size, size])
+
+
+def begin_with(ids: Sequence[int]) -> LogitProcessor:
+    """Return a processor that makes every sentence start with `ids`."""
+
+    def process(log_probs: tf.Tensor, written: tf.Tensor) -> tf.Tensor:
+        step = tf.shape(written)[1]
+        due = tf.gather(list(ids), tf.minimum(step, len(ids) - 1))
+        allowed = (step >= len(ids)) | tf.equal(tf.range(tf.shape(log_probs)[1]), due)
+        return tf.where(allowed, log_probs, -inf)
+
+    return process
+
+
+def end_after_one_sentence(detokenize: Callable[[tf.Tensor], tf.Tensor]) -> LogitProcessor:
+    """Return a processor that allows only EOS after a full stop, question or exclamation mark.
+
+    Args:
+        detokenize: Turns ids `[rows, length]` into strings `[rows]`.
+    """
+
+    def process(log_probs: tf.Tensor, written: tf.Tensor) -> tf.Tensor:
+        ended = tf.strings.regex_full_match(detokenize(written), r""".*[.!?]["')]*""")
+        allowed = ~ended[:, None] | tf.equal(tf.range(tf.shape(log_probs)[1]), EOS)
+        return tf.where(allowed, log_probs, -inf)
+
+    return process

@@ -19,6 +19,7 @@ from msvdtr_tf.language.codes import canonical, language_code
 from msvdtr_tf.presets import changed
 from msvdtr_tf.scoring import Scores, score
 from msvdtr_tf.storage.atomic import write_text
+from msvdtr_tf.storage.run import PretrainedRun
 
 _RUN_FILES = ("manifest.json", "config.toml", "history.jsonl", "splits.json", "ngrams.json")
 
@@ -121,7 +122,11 @@ def evaluate(
     examples = read_split(trained, split, given)
     if incongruent:
         examples = _with_other_clips(examples)
-    return decode_examples(predictor, examples)
+    outputs = decode_examples(predictor, examples)
+    if isinstance(trained.run, PretrainedRun) and not trained.config.reads_text:
+        # It has not learned how this corpus uses capitals and punctuation, so those do not count.
+        return replace(outputs, normalization="caption")
+    return outputs
 
 
 def in_asked_language(trained: TrainedModel, options: ReadOptions) -> TrainedModel:
@@ -157,6 +162,8 @@ def input_files(trained: TrainedModel, given: Sources) -> Iterator[PathLike | No
 def read_split(trained: TrainedModel, split: str, given: Sources) -> Examples:
     _require_own_language(trained, given.read_options.target)
     sources, target = sources_of(trained, given), trained.config.target
+    if isinstance(trained.run, PretrainedRun) and not sources.data:
+        raise UserError(f"{trained.run.path} has no data of its own. Name a corpus with `data`.")
     if sources.data and not given.data and not Path(sources.data).exists():
         raise UserError(f"The run's data is no longer at {sources.data}. Name it with `data`.")
     records = [run_splits.load_record(run, given) for run in trained.runs]

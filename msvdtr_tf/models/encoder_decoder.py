@@ -3,15 +3,18 @@
 import math
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import keras
 import numpy as np
 from pydantic import PositiveFloat
 
-from msvdtr_tf.config import Fraction, Section, Task
+from msvdtr_tf.config import Config, Fraction, Section, Task
 from msvdtr_tf.layers import FeatureScaling, FrameMask
 from msvdtr_tf.layers.core import Tensor
+
+if TYPE_CHECKING:
+    from msvdtr_tf.text.tokenizer import Vocabulary
 
 Tensors = dict[str, Tensor]
 Step = tuple[Tensor, Tensors, Tensors]
@@ -61,6 +64,8 @@ class EncoderDecoder(keras.Model):
     task: ClassVar[Task]
     Settings: ClassVar[type[Section]]
     output_layer: keras.layers.Layer  # apart, so that a loss can leave padding out of it
+    adjustable_settings: ClassVar[tuple[str, ...]] = ()  # those that may change after training
+    max_frames: int | None = None  # the most frames of one clip that the model can read
 
     def __init__(
         self,
@@ -138,6 +143,41 @@ class EncoderDecoder(keras.Model):
         """Take feature statistics from the clips' real frames, if `scale_features` is set."""
         if self.task != "translate" and self.scaling is not None:
             self.scaling.adapt(map(_without_padding, clips))
+
+    @classmethod
+    def complete_config(cls, config: Config) -> Config:
+        """Return `config` with what the architecture dictates in other sections, if anything.
+
+        Raises:
+            UserError: The architecture cannot work with one of the settings.
+        """
+        return config
+
+    @classmethod
+    def published_vocabulary(cls, config: Config) -> "Vocabulary | None":
+        """Return the target vocabulary of a pretrained base model, or None to learn one."""
+        return None
+
+    @classmethod
+    def published_feature_width(cls, config: Config) -> int | None:
+        """Return the width of the features that a pretrained base model reads, or None for any."""
+        return None
+
+    @property
+    def stored_variables(self) -> list[keras.Variable]:
+        """The variables that a checkpoint holds: all but the frozen ones of a pretrained base."""
+        return self.variables
+
+    @property
+    def stored_weights(self) -> list[keras.Variable]:
+        """`stored_variables` without the state of dropout."""
+        stored = set(map(id, self.stored_variables))
+        return [weight for weight in self.weights if id(weight) in stored]
+
+    def copy_weights_from(self, other: "EncoderDecoder") -> None:
+        """Take over the stored weights of a model with the same settings."""
+        for weight, source in zip(self.stored_weights, other.stored_weights, strict=True):
+            weight.assign(source.numpy())
 
     def count_trainable(self) -> int:
         """Count the parameters, each tied one once, without the feature statistics."""

@@ -3,7 +3,7 @@
 import json
 import zipfile
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -42,6 +42,15 @@ def complete_model_settings(config: Config) -> Config:
     return config.model_copy(update={"model": model})
 
 
+def architecture_of(config: Config) -> type[EncoderDecoder]:
+    """Return the class that `model.architecture` names.
+
+    Raises:
+        UserError: There is no such architecture, or it does not take the model's settings.
+    """
+    return ARCHITECTURES[complete_model_settings(config).model.architecture]
+
+
 def build_model(
     config: Config,
     target_vocabulary: int,
@@ -67,10 +76,11 @@ class _Arguments(Section):
     name: str | None = None
 
 
-def load_model(path: Path) -> EncoderDecoder:
+def load_model(path: Path, settings: Mapping[str, Any] | None = None) -> EncoderDecoder:
     """Build the registered architecture that a `.keras` file describes, and read its weights.
 
     Keras's own loader builds whichever objects the file lists, which a stranger's must not choose.
+    Of a run's model `settings`, those that the architecture calls adjustable replace the file's.
     """
     known = {keras.saving.get_registered_name(each): each for each in ARCHITECTURES.values()}
     try:
@@ -81,8 +91,14 @@ def load_model(path: Path) -> EncoderDecoder:
                 f"it holds a {name or stored['class_name']}, which is no registered architecture. "
                 "If the architecture is your own, import its module first"
             )
-        model = known[name].from_config(validate(_Arguments, stored["config"]).model_dump())
-        model.load_weights(path)
+        architecture, arguments = known[name], validate(_Arguments, stored["config"]).model_dump()
     except (*_DAMAGE, UserError) as error:
+        raise UserError(f"{path} is damaged or cannot be used: {error}") from error
+    adjusted = {k: v for k, v in (settings or {}).items() if k in architecture.adjustable_settings}
+    arguments["settings"] = {**(arguments["settings"] or {}), **adjusted}
+    try:
+        model = architecture.from_config(arguments)  # its own UserError is about other files
+        model.load_weights(path)
+    except _DAMAGE as error:
         raise UserError(f"{path} is damaged or cannot be used: {error}") from error
     return model

@@ -4,6 +4,7 @@ import logging
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -93,6 +94,8 @@ def export(
             f"TensorFlow cannot load a model from {base}: it reads [ and \\ in a path as a "
             "pattern. Give another `out`."
         )
+    if trained.model.max_frames:
+        limits = replace(limits, frames=min(limits.frames, trained.model.max_frames))
     backbone = _load_backbone(trained, limits) if with_backbone else None
     with new_version(base) as (draft, version):
         logger.info("Exporting %s, and checking the export against it.", trained.run.path)

@@ -162,3 +162,13 @@ class RemoteRun(RunFolder):
 
     def read_splits(self) -> Mapping[str, Any] | None:
         return self.splits
+
+
+@dataclass(frozen=True)
+class PretrainedRun(RemoteRun):
+    """Stands in for the run folder of a pretrained model, which was not trained here.
+
+    Its `path` is the model's name, or the folder of its published files.
+    """
+
+    splits: Mapping[str, Any] | None = None

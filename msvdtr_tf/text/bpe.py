@@ -149,8 +149,7 @@ class BpeSegmenter(Segmenter):
         super().__init__(model, known)
         codes = Codes.parse(model.decode().split("\n"), self.model_file)
         self._separate_end = codes.separate_end
-        pairs = dict.fromkeys(_BETWEEN.join(merge) for merge in codes.merges)
-        self._ranks = lookup_table({pair: rank for rank, pair in enumerate(pairs)}, _NO_MERGE)
+        self._ranks = rank_table(codes.merges)
         self._smaller = lookup_table(_fallbacks(codes, set(known)), "")
 
     def split(self, text: tf.Tensor, sampling: float) -> tf.RaggedTensor:
@@ -161,9 +160,9 @@ class BpeSegmenter(Segmenter):
         count = tf.size(distinct)
 
         if self._separate_end:
-            symbols, owners = _attach_ends(*self._apply_merges(symbols, owners, count))
+            symbols, owners = _attach_ends(*apply_merges(self._ranks, symbols, owners, count))
         else:
-            symbols, owners = self._apply_merges(*_attach_ends(symbols, owners), count)
+            symbols, owners = apply_merges(self._ranks, *_attach_ends(symbols, owners), count)
 
         spelled = tf.strings.unsorted_segment_join(self._spell(symbols), owners, count, " ")
         in_order = words.with_values(tf.gather(spelled, places))
@@ -177,33 +176,53 @@ class BpeSegmenter(Segmenter):
             piece.removesuffix(CONTINUES) if piece.endswith(CONTINUES) else f"{piece} "
         ).encode()
 
-    def _apply_merges(
-        self, symbols: tf.Tensor, owners: tf.Tensor, count: tf.Tensor
-    ) -> tuple[tf.Tensor, tf.Tensor]:
-        def best_pairs(symbols: tf.Tensor, owners: tf.Tensor) -> tf.Tensor:
-            # No merge starts with a word's last symbol, so no pair that spans two words has a rank.
-            ranks = self._ranks.lookup(symbols + _BETWEEN + _following(symbols))
-            best = tf.gather(tf.math.unsorted_segment_min(ranks, owners, count), owners)
-            return _without_overlaps(tf.equal(ranks, best) & (ranks < _NO_MERGE))
-
-        def merge(symbols: tf.Tensor, owners: tf.Tensor, chosen: tf.Tensor) -> list[tf.Tensor]:
-            symbols, owners = _join_with_following(symbols, owners, chosen)
-            return [symbols, owners, best_pairs(symbols, owners)]
-
-        symbols, owners, _ = tf.while_loop(
-            lambda symbols, owners, chosen: tf.reduce_any(chosen),
-            merge,
-            [symbols, owners, best_pairs(symbols, owners)],
-            shape_invariants=[tf.TensorShape([None])] * 3,
-        )
-        return symbols, owners
-
     def _spell(self, symbols: tf.Tensor) -> tf.Tensor:
         """Write each symbol as a piece, or as several smaller ones if it has no id."""
         inside = tf.strings.regex_full_match(symbols, f"[^{WORD_END}]*")
         smaller = self._smaller.lookup(symbols)
         whole = tf.where(inside, symbols + CONTINUES, symbols)
         return tf.where(tf.equal(smaller, ""), whole, smaller)
+
+
+def rank_table(merges: Iterable[Sequence[str]]) -> tf.lookup.StaticHashTable:
+    """Return the table that `apply_merges` needs, from pairs of symbols in the order learned."""
+    pairs = dict.fromkeys(_BETWEEN.join(merge) for merge in merges)
+    return lookup_table({pair: rank for rank, pair in enumerate(pairs)}, _NO_MERGE)
+
+
+def apply_merges(
+    table: tf.lookup.StaticHashTable, symbols: tf.Tensor, owners: tf.Tensor, count: tf.Tensor
+) -> tuple[tf.Tensor, tf.Tensor]:
+    """Merge the symbols of many words at once, until no word has a pair that is in the table.
+
+    Args:
+        table: What `rank_table` returned.
+        symbols: The symbols of all words, one word after the other.
+        owners: The number of each symbol's word.
+        count: How many words there are.
+
+    Returns:
+        The merged symbols and their owners.
+    """
+
+    def best_pairs(symbols: tf.Tensor, owners: tf.Tensor) -> tf.Tensor:
+        ranks = table.lookup(symbols + _BETWEEN + _following(symbols))
+        in_one_word = tf.equal(owners, tf.concat([owners, [-1]], 0)[1:])
+        ranks = tf.where(in_one_word, ranks, _NO_MERGE)
+        best = tf.gather(tf.math.unsorted_segment_min(ranks, owners, count), owners)
+        return _without_overlaps(tf.equal(ranks, best) & (ranks < _NO_MERGE))
+
+    def merge(symbols: tf.Tensor, owners: tf.Tensor, chosen: tf.Tensor) -> list[tf.Tensor]:
+        symbols, owners = _join_with_following(symbols, owners, chosen)
+        return [symbols, owners, best_pairs(symbols, owners)]
+
+    symbols, owners, _ = tf.while_loop(
+        lambda symbols, owners, chosen: tf.reduce_any(chosen),
+        merge,
+        [symbols, owners, best_pairs(symbols, owners)],
+        shape_invariants=[tf.TensorShape([None])] * 3,
+    )
+    return symbols, owners
 
 
 def _following(symbols: tf.Tensor) -> tf.Tensor:

@@ -180,6 +180,11 @@ def learn_vocabulary(
     For whole words, `size` is an upper limit. Without a `size`, keep every word, or learn as many
     subwords as the text allows, up to `max_subwords`.
     """
+    if segmentation == "byte-bpe":
+        raise UserError(
+            "The segmentation byte-bpe comes with a pretrained model and cannot be learned. "
+            "Choose word, bpe, spm-unigram or spm-bpe."
+        )
     if segmentation == "word":
         return _learn_words(_count_words(sentences), size, min_count)
 

@@ -54,7 +54,7 @@ class BucketSampler:
 
     def batches(self, epoch: int) -> list[np.ndarray]:
         random = np.random.default_rng([self._settings.seed, epoch])
-        groups = self._groups(random)
+        groups = self._groups(random, self._examples_of(epoch))
         buckets = np.where(groups == FILLER, 0, self._buckets[groups]).max(axis=1)
         # Longest first, so that a bucket's last batch can be topped up from the next one.
         exact = self._exact_lengths[:, groups[:, 0]]
@@ -68,9 +68,24 @@ class BucketSampler:
             start += size
         return [batches[index] for index in random.permutation(len(batches))]
 
-    def _groups(self, random: np.random.Generator) -> np.ndarray:
+    def _examples_of(self, epoch: int) -> np.ndarray:
+        """Return the examples of an epoch: all, or the next `captions_per_epoch` of each input.
+
+        Each input's examples are shuffled once and taken in turn, so none is repeated early.
+        """
+        limit = self._settings.captions_per_epoch
+        if limit is None:
+            return np.arange(len(self._inputs))
+        shuffle = np.random.default_rng(self._settings.seed).random(len(self._inputs))
+        order = np.lexsort((shuffle, self._inputs))
+        inputs = self._inputs[order]
+        turns = np.arange(len(order)) - np.searchsorted(inputs, inputs)
+        return order[(turns - epoch * limit) % np.bincount(inputs)[inputs] < limit]
+
+    def _groups(self, random: np.random.Generator, examples: np.ndarray) -> np.ndarray:
         """Deal each input's examples into groups of similar length."""
-        order = np.lexsort((random.random(len(self._inputs)), self._buckets, self._inputs))
+        keys = random.random(len(examples)), self._buckets[examples], self._inputs[examples]
+        order = examples[np.lexsort(keys)]
         inputs = self._inputs[order]
         columns = (np.arange(len(order)) - np.searchsorted(inputs, inputs)) % self.group_size
         rows = np.cumsum(columns == 0) - 1

@@ -61,7 +61,7 @@ class CheckpointManager:
                 raise UserError(f"{self.run.best_model} is missing or damaged: {error}") from error
 
         self._workers.on_chief(load)
-        self._workers.copy_from_chief([weight.value for weight in model.weights])
+        self._workers.copy_from_chief([weight.value for weight in model.stored_weights])
 
     def close(self) -> None:
         self._curves.close()

@@ -72,7 +72,7 @@ class Trainer:
         self._steps = Steps(self._trained, self._config.training)
         self._validator = Validator(generator, self._steps, train, val)
         # A model's variables include the state of its dropout.
-        variables = [variable.value for variable in self._trained.variables]
+        variables = [variable.value for variable in self._trained.stored_variables]
         self._manager = CheckpointManager(
             run, variables + self._steps.gradient_step.variables, self._workers
         )
@@ -208,7 +208,7 @@ class Trainer:
 
 def _copy_weights(source: EncoderDecoder, target: EncoderDecoder) -> None:
     if source is not target:
-        target.set_weights(source.get_weights())
+        target.copy_weights_from(source)
 
 
 def _describe(figures: Record) -> str:

@@ -12,6 +12,9 @@ logger = logging.getLogger(__name__)
 def warm_start(trained: TextGenerator, new: TextGenerator) -> None:
     """Copy every weight. Pieces that the trained model lacks keep their random start."""
     model = new.model
+    if model.published_vocabulary(new.config):  # its ids are the same in both models
+        model.copy_weights_from(trained.model)
+        return
     side_of = {id(w): "target" for w in [*model.embedding.weights, *model.output_layer.weights]}
     if "source" in new.tokenizers:
         side_of |= {id(weight): "source" for weight in model.source_embedding.weights}

@@ -33,6 +33,7 @@ SPEC = BackboneSpec(
     size=SIZE,
     preprocessing="ImageNet mean and deviation",
     build=build,
+    width=768,
     weights=on_the_hub(
         "facebook/dinov2-small",
         revision="ed25f3a31f01632728cabb09d1542f84ab7b0056",

@@ -18,6 +18,7 @@ SPEC = BackboneSpec(
     size=224,
     preprocessing="ImageNet mean and deviation",
     build=build,
+    width=2048,
     weights=on_the_hub(
         "timm/resnet50.a1_in1k",
         revision="767268603ca0cb0bfe326fa87277f19c419566ef",

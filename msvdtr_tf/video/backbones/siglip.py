@@ -83,6 +83,7 @@ SPEC = BackboneSpec(
     size=SIZE,
     preprocessing="scaled to [-1, 1]",
     build=build,
+    width=768,
     weights=on_the_hub(
         "google/siglip-base-patch16-224",
         revision="7fd15f0689c79d79e38b1c2e2e2370a7bf2761ed",

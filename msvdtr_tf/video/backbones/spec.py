@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from msvdtr_tf.errors import UserError
+from msvdtr_tf.storage.pretrained import sha256_of
 
 _FILE = "model.safetensors"
 MEAN = np.array([0.485, 0.456, 0.406])
@@ -29,6 +30,8 @@ class PublishedWeights:
     def checksum_of(self, path: Path) -> str:
         """Hash as the publisher does, so that a local copy counts as the same weights."""
         algorithm = self.checksum.partition(":")[0]
+        if (path / _FILE).is_file():  # a model's whole folder, whose checksum may be known already
+            return f"sha256:{sha256_of(path / _FILE)}"
         try:
             with path.open("rb") as file:
                 digest = hashlib.file_digest(
@@ -42,9 +45,11 @@ class PublishedWeights:
         mend = f"Fetch {self.address} by other means, and name the file with `weights`."
         try:
             path = Path(self.download())
+        except UserError:
+            raise
         except Exception as error:  # Keras raises the bare class
             raise UserError(f"Cannot download the backbone's weights: {error}\n{mend}") from error
-        if self.checksum_of(path) != self.checksum:
+        if self.checksum_of(path.parent if path.name == _FILE else path) != self.checksum:
             raise UserError(f"{path} is not the published file: its checksum differs. {mend}")
         return path
 
@@ -55,6 +60,8 @@ class BackboneSpec:
 
     `preprocessing` is stored with features, and must change whenever `build` gives other values.
     `frames` is how many are taken of a video unless the user says otherwise.
+    `width` is that of the features with the published weights. With `lanczos`, frames are resized
+    with that filter and not bilinearly. `batch_size` frames go through the network at once.
     """
 
     name: str
@@ -63,6 +70,9 @@ class BackboneSpec:
     build: Callable[[Any, Any], Any]
     weights: PublishedWeights | None = None
     frames: int = 30
+    width: int | None = None
+    lanczos: bool = False
+    batch_size: int = 16
 
 
 def on_the_hub(repository: str, revision: str, sha256: str) -> PublishedWeights:

@@ -36,5 +36,6 @@ SPEC = BackboneSpec(
     size=224,
     preprocessing="BGR less the ImageNet mean",
     build=build,
+    width=4096,
     weights=PublishedWeights(address=ADDRESS, checksum=f"md5:{MD5}", download=download),
 )

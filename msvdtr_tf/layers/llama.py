@@ -1,0 +1,248 @@
+"""A Llama decoder with frozen weights and trainable LoRA adapters (Hu et al., 2021).
+
+The decoder reads `[batch, positions, width]` under any attention mask and at any rotary positions.
+That lets its user put many sentences behind one prefix, in a single row.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import keras
+import numpy as np
+from keras import ops
+
+from msvdtr_tf.layers.core import Tensor
+from msvdtr_tf.layers.frozen import FrozenWeights
+
+# One layer's rotated keys and its values, each `[batch, key heads, positions, depth]`.
+KeysAndValues = tuple[Tensor, Tensor]
+# Takes a layer's number, queries `[batch, key heads, positions * group, depth]`, keys and values.
+# Returns what the queries read, in their shape.
+Attend = Callable[[int, Tensor, Tensor, Tensor], Tensor]
+
+HIDDEN = -1e9  # added to the attention score of a position that must not be read
+
+
+@dataclass(frozen=True)
+class LlamaShape:
+    """The sizes of a Llama decoder. `depth` is the width of one attention head."""
+
+    layers: int
+    width: int
+    feed_forward: int
+    heads: int
+    key_heads: int
+    depth: int
+    norm_epsilon: float
+    rotary_base: float
+
+    @property
+    def projections(self) -> dict[str, tuple[int, int]]:
+        """The shape `(outputs, inputs)` of every projection, by its name in Transformers."""
+        queries, keys = self.heads * self.depth, self.key_heads * self.depth
+        of_one_layer = {
+            "self_attn.q_proj": (queries, self.width),
+            "self_attn.k_proj": (keys, self.width),
+            "self_attn.v_proj": (keys, self.width),
+            "self_attn.o_proj": (self.width, queries),
+            "mlp.gate_proj": (self.feed_forward, self.width),
+            "mlp.up_proj": (self.feed_forward, self.width),
+            "mlp.down_proj": (self.width, self.feed_forward),
+        }
+        return {
+            f"layers.{layer}.{name}": shape
+            for layer in range(self.layers)
+            for name, shape in of_one_layer.items()
+        }
+
+    @property
+    def norms(self) -> list[str]:
+        """The name of every RMS normalisation in Transformers."""
+        kinds = ("input_layernorm", "post_attention_layernorm")
+        return [*(f"layers.{n}.{kind}" for n in range(self.layers) for kind in kinds), "norm"]
+
+
+class LlamaDecoder(keras.layers.Layer):
+    """The stack of Llama layers, from embedded tokens to the input of the output layer.
+
+    Args:
+        shape: The sizes.
+        frozen: A matrix `[inputs, outputs]` for each of `shape.projections`, and a scale for each
+            of `shape.norms`.
+        lora_rank: The rank of the adapter on every projection. With 0 there are no adapters.
+        lora_scale: What an adapter's output is multiplied by.
+    """
+
+    def __init__(
+        self,
+        shape: LlamaShape,
+        frozen: FrozenWeights,
+        lora_rank: int = 0,
+        lora_scale: float = 1.0,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        self.shape, self.frozen, self.lora_scale = shape, frozen, lora_scale
+        self.lora_a: dict[str, keras.Variable] = {}
+        self.lora_b: dict[str, keras.Variable] = {}
+        for name, (outputs, inputs) in shape.projections.items() if lora_rank else ():
+            # As in PEFT. B starts at zero, so that training starts from the published model.
+            uniform = keras.initializers.RandomUniform(-(inputs**-0.5), inputs**-0.5)
+            self.lora_a[name] = self.add_weight((inputs, lora_rank), uniform, name=f"{name}.a")
+            self.lora_b[name] = self.add_weight((lora_rank, outputs), "zeros", name=f"{name}.b")
+        self.built = True
+
+    def read(
+        self, embedded: Tensor, positions: Tensor, visible: Tensor
+    ) -> tuple[Tensor, list[KeysAndValues]]:
+        """Read whole rows.
+
+        Args:
+            embedded: Tokens `[batch, length, width]`.
+            positions: Each token's rotary position, `[batch, length]`.
+            visible: Booleans `[batch, length, length]`: whether token i may attend to token j.
+
+        Returns:
+            The last states `[batch, length, width]`, and each layer's keys and values.
+        """
+        group = self.shape.heads // self.shape.key_heads
+        bias = ops.cast(ops.where(visible, 0.0, HIDDEN), "float32")
+        bias = ops.expand_dims(_repeat_rows(bias, group), 1)
+        cache = []
+
+        def attend(layer: int, queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
+            cache.append((keys, values))
+            return ops.matmul(_attention_weights(_scores(queries, keys), bias), values)
+
+        return self._run(embedded, positions, attend), cache
+
+    def step(
+        self,
+        embedded: Tensor,
+        positions: Tensor,
+        cache: list[KeysAndValues],
+        prefix: list[KeysAndValues],
+        prefix_mask: Tensor,
+    ) -> tuple[Tensor, list[KeysAndValues], Tensor]:
+        """Read one more token of K sentences for each prefix, without copying the prefix.
+
+        Args:
+            embedded: Tokens `[batch * K, width]`.
+            positions: The rotary position of each prefix's tokens, `[batch]`.
+            cache: Each layer's keys and values of the sentences so far, with `batch * K` rows.
+            prefix: Each layer's keys and values of the prefixes, with `batch` rows.
+            prefix_mask: Which positions of a prefix are real, `[batch, prefix length]`.
+
+        Returns:
+            The last states `[batch * K, width]`, the longer cache, and the last layer's attention
+            to the prefix as a mean over heads, `[batch * K, prefix length]`.
+        """
+        shape, rows = self.shape, ops.shape(embedded)[0]
+        batch, length = ops.shape(prefix_mask)
+        group = shape.heads // shape.key_heads
+        hidden = ops.cast(ops.where(prefix_mask, 0.0, HIDDEN), "float32")[:, None, None]
+        written = ops.shape(cache[0][0])[2] + 1
+        bias = ops.pad(hidden, [[0, 0], [0, 0], [0, 0], [0, written]])
+        longer, to_prefix = [], []
+
+        def by_sentence(tensor: Tensor, count: int, width: Any) -> Tensor:
+            """Turn `[batch, key heads, K * count, width]` into `[batch * K, key heads, ...]`."""
+            split = ops.reshape(tensor, (batch, shape.key_heads, -1, count, width))
+            return ops.reshape(ops.swapaxes(split, 1, 2), (rows, shape.key_heads, count, width))
+
+        def by_prefix(tensor: Tensor, width: Any) -> Tensor:
+            """Undo `by_sentence`."""
+            split = ops.reshape(tensor, (batch, -1, shape.key_heads, group, width))
+            return ops.reshape(ops.swapaxes(split, 1, 2), (batch, shape.key_heads, -1, width))
+
+        def attend(layer: int, queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
+            keys = ops.concatenate([cache[layer][0], by_sentence(keys, 1, shape.depth)], 2)
+            values = ops.concatenate([cache[layer][1], by_sentence(values, 1, shape.depth)], 2)
+            longer.append((keys, values))
+            own = by_prefix(_scores(by_sentence(queries, group, shape.depth), keys), written)
+            scores = ops.concatenate([_scores(queries, prefix[layer][0]), own], -1)
+            weights = _attention_weights(scores, bias)
+            to_prefix.append(weights[..., :length])
+            of_own = ops.matmul(by_sentence(weights[..., length:], group, written), values)
+            return ops.matmul(to_prefix[-1], prefix[layer][1]) + by_prefix(of_own, shape.depth)
+
+        tokens = ops.reshape(embedded, (batch, -1, shape.width))
+        states = self._run(tokens, positions[:, None], attend)
+        attention = ops.mean(by_sentence(to_prefix[-1], group, length), axis=(1, 2))
+        return ops.reshape(states, (-1, shape.width)), longer, attention
+
+    def _run(self, embedded: Tensor, positions: Tensor, attend: Attend) -> Tensor:
+        """Apply all layers. States stay 2-D, because products of matrices are the fastest."""
+        shape, batch = self.shape, ops.shape(embedded)[0]
+        group = shape.heads // shape.key_heads
+        cosine, sine = self._rotation(positions)
+        query_rotation = cosine * shape.depth**-0.5, sine * shape.depth**-0.5
+
+        def by_head(rows: Tensor, count: int, rotation: tuple[Tensor, Tensor] | None) -> Tensor:
+            split = ops.reshape(rows, (batch, -1, shape.key_heads, count, shape.depth))
+            if rotation:
+                split = _rotate(split, *rotation)
+            return ops.reshape(ops.swapaxes(split, 1, 2), (batch, shape.key_heads, -1, shape.depth))
+
+        states = ops.cast(ops.reshape(embedded, (-1, shape.width)), self.compute_dtype)
+        for layer in range(shape.layers):
+            at = f"layers.{layer}"
+            normed = self._normalize(f"{at}.input_layernorm", states)
+            context = attend(
+                layer,
+                by_head(self._project(f"{at}.self_attn.q_proj", normed), group, query_rotation),
+                by_head(self._project(f"{at}.self_attn.k_proj", normed), 1, (cosine, sine)),
+                by_head(self._project(f"{at}.self_attn.v_proj", normed), 1, None),
+            )
+            context = ops.reshape(context, (batch, shape.key_heads, -1, group * shape.depth))
+            context = ops.reshape(ops.swapaxes(context, 1, 2), (-1, shape.heads * shape.depth))
+            states += self._project(f"{at}.self_attn.o_proj", context)
+
+            normed = self._normalize(f"{at}.post_attention_layernorm", states)
+            gate = self._project(f"{at}.mlp.gate_proj", normed)
+            inner = gate * ops.sigmoid(gate) * self._project(f"{at}.mlp.up_proj", normed)
+            states += self._project(f"{at}.mlp.down_proj", inner)
+        return ops.reshape(self._normalize("norm", states), (batch, -1, shape.width))
+
+    def _project(self, name: str, rows: Tensor) -> Tensor:
+        projected = ops.matmul(rows, self._value(self.frozen[name]))
+        if name not in self.lora_a:
+            return projected
+        narrow = ops.matmul(rows, self._value(self.lora_a[name])) * self.lora_scale
+        return projected + ops.matmul(narrow, self._value(self.lora_b[name]))
+
+    def _normalize(self, name: str, rows: Tensor) -> Tensor:
+        wide = ops.cast(rows, "float32")  # the squares overflow in half precision
+        factor = ops.rsqrt(ops.mean(ops.square(wide), -1, keepdims=True) + self.shape.norm_epsilon)
+        return ops.cast(wide * factor, self.compute_dtype) * self._value(self.frozen[name])
+
+    def _value(self, weight: keras.Variable) -> Tensor:
+        return ops.cast(weight.value, self.compute_dtype)
+
+    def _rotation(self, positions: Tensor) -> tuple[Tensor, Tensor]:
+        """Return the factors of `_rotate`, each `[batch, length, 1, 1, depth]`."""
+        depth = self.shape.depth
+        rates = (self.shape.rotary_base ** (-np.arange(0, depth, 2) / depth)).astype("float32")
+        angles = ops.cast(positions, "float32")[:, :, None, None, None] * rates
+        cosine, sine = (ops.cast(wave(angles), self.compute_dtype) for wave in (ops.cos, ops.sin))
+        return ops.concatenate([cosine, cosine], -1), ops.concatenate([-sine, sine], -1)
+
+
+def _rotate(heads: Tensor, cosine: Tensor, sine: Tensor) -> Tensor:
+    """Apply rotary positions, which pair each value with the one half a head away."""
+    first, second = ops.split(heads, 2, axis=-1)
+    return heads * cosine + ops.concatenate([second, first], -1) * sine
+
+
+def _repeat_rows(matrices: Tensor, count: int) -> Tensor:
+    batch, rows, columns = ops.shape(matrices)
+    return ops.reshape(ops.tile(matrices, (1, 1, count)), (batch, rows * count, columns))
+
+
+def _scores(queries: Tensor, keys: Tensor) -> Tensor:
+    return ops.matmul(queries, ops.swapaxes(keys, 2, 3))
+
+
+def _attention_weights(scores: Tensor, bias: Tensor) -> Tensor:
+    return ops.cast(ops.softmax(ops.cast(scores, "float32") + bias), scores.dtype)

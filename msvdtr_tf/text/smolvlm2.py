@@ -1,0 +1,92 @@
+"""Reads SmolVLM2's published tokenizer into a vocabulary with this package's special ids.
+
+Every vocabulary here starts with PAD, UNK, BOS and EOS. The published one starts with four control
+tokens, so one exchange is enough: the token that ends an answer takes the place of EOS, and the
+token that stood there takes its id. All pieces of text keep their published ids.
+"""
+
+import json
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+
+import tensorflow as tf
+
+from msvdtr_tf.storage.smolvlm2 import TOKENIZER, damaged
+from msvdtr_tf.text.byte_bpe import ByteBpeSegmenter
+from msvdtr_tf.text.tokenizer import Vocabulary
+from msvdtr_tf.token_ids import EOS, SPECIAL_PIECES, UNK
+
+SEGMENTATION = "byte-bpe"
+START, END = "<|im_start|>", "<end_of_utterance>"
+AROUND_IMAGE, WHOLE_IMAGE = "<fake_token_around_image>", "<global-img>"
+
+
+@dataclass(frozen=True)
+class ChatPrompt:
+    """The ids around the frames: `opening`, then each frame in its marks, then `closing`."""
+
+    opening: list[int]
+    before_frame: list[int]
+    after_frame: list[int]
+    closing: list[int]
+
+
+@dataclass(frozen=True)
+class ChatVocabulary:
+    """The published tokenizer.
+
+    Attributes:
+        vocabulary: What a `Tokenizer` is made of.
+        ids: Our id of every published token, control tokens included.
+        published_end: The published id of the token that we call EOS.
+    """
+
+    vocabulary: Vocabulary
+    ids: dict[str, int]
+    published_end: int
+
+    def prompt(self, question: str) -> ChatPrompt:
+        """Return the chat template's ids for frames that are followed by `question`."""
+        with tf.init_scope():
+            segmenter = ByteBpeSegmenter(self.vocabulary.model, self.vocabulary.pieces)
+            parts = segmenter.split_verbatim(tf.constant(["User:", question, "\nAssistant:"]))
+        user, asked, assistant = ([piece.decode() for piece in part] for part in parts.to_list())
+        template = (
+            [START, *user],
+            [AROUND_IMAGE, WHOLE_IMAGE],
+            [AROUND_IMAGE],
+            [*asked, END, *assistant],
+        )
+        return ChatPrompt(*([self.ids.get(piece, UNK) for piece in part] for part in template))
+
+
+def read_vocabulary(folder: Path) -> ChatVocabulary:
+    """Read `tokenizer.json` in a folder.
+
+    Raises:
+        UserError: The file is missing, damaged or another model's.
+    """
+    path = folder / TOKENIZER
+    try:
+        return _parse(path.read_bytes())
+    except (OSError, ValueError, KeyError, TypeError, RecursionError) as error:
+        raise damaged(path, repr(error)) from error
+
+
+@lru_cache(maxsize=1)
+def _parse(content: bytes) -> ChatVocabulary:
+    published = json.loads(content)
+    control = {token["content"]: token["id"] for token in published["added_tokens"]}
+    ids = {**published["model"]["vocab"], **control}
+    pieces = sorted(ids, key=ids.__getitem__)
+    needed = {START, END, AROUND_IMAGE, WHOLE_IMAGE, *pieces[: len(SPECIAL_PIECES)]}
+    if missing := needed - control.keys():
+        raise ValueError(f"{min(missing)} is not a control token")
+    end = ids[END]
+    pieces[EOS], pieces[end] = pieces[end], pieces[EOS]
+    # Older files have each merge as one string, and newer ones as a pair.
+    merges = [m if isinstance(m, str) else " ".join(m) for m in published["model"]["merges"]]
+    learned = tuple(pieces[len(SPECIAL_PIECES) :])
+    vocabulary = Vocabulary(SEGMENTATION, learned, "\n".join(merges).encode())
+    return ChatVocabulary(vocabulary, {piece: id_ for id_, piece in enumerate(pieces)}, end)
