@@ -70,11 +70,27 @@ class TextGenerator:
             prepared["frames"] = inputs["features"]
         return prepared
 
+    def hide_unknown_words(self, inputs: Tensors) -> tuple[Tensors, tf.Tensor | None]:
+        """Put placeholders in place of unknown source words, for a translator that copies them.
+
+        Args:
+            inputs: A batch, as `generate` takes it.
+
+        Returns:
+            The batch as search reads it, and the hidden words, or None if the model copies none.
+        """
+        tokenizer = self.source_tokenizer
+        if tokenizer is None or tokenizer.copier is None:
+            return inputs, None
+        source, words = tokenizer.copier.hide(tokenizer.normalize(inputs["source"]))
+        return {**inputs, "source": source}, words
+
     def generate(self, inputs: Tensors) -> Tensors:
         """Return `text` and `score` `[batch, search.width]`, and the `ids` behind them.
 
         A beam comes best first, and samples as they were drawn. Consensus is `Predictor`'s.
         """
+        inputs, copied = self.hide_unknown_words(inputs)
         search, prepared = self.config.search, self.model_inputs(inputs)
         memory, limits = self.model.encode(prepared), self._limits(prepared)
         if search.method == "sample":
@@ -84,7 +100,10 @@ class TextGenerator:
             ids, scores = beam_search(self.model, memory, limits, search, start, self._processors())
         ids = tf.where(scores[:, :, None] > -inf, ids, PAD)
         text = self.target_tokenizer.detokenize(tf.reshape(ids, [tf.size(scores), -1]))
-        return {"text": tf.reshape(text, tf.shape(scores)), "score": scores, "ids": ids}
+        text = tf.reshape(text, tf.shape(scores))
+        if self.source_tokenizer is not None and self.source_tokenizer.copier is not None:
+            text = self.source_tokenizer.copier.restore(text, copied)
+        return {"text": text, "score": scores, "ids": ids}
 
     def follow(self, inputs: Tensors, ids: tf.Tensor) -> tuple[tf.Tensor, Tensors]:
         """Return the score that search would give to `ids`, and the attention along them."""

@@ -84,12 +84,13 @@ class Predictor:
         results: dict[int, list[Hypothesis]] = {}
         for places, inputs in self._batches(sources, clips):
             found = self._generate(inputs)
+            read, _ = self.generator.hide_unknown_words(inputs) if attention else (inputs, None)
             ranks = []
             for rank in range(n_best):
                 text, scores = found["text"][:, rank], found["score"][:, rank]
                 ids = found["ids"][:, rank]
-                weights = self._follow(inputs, ids)[1] if attention else {}
-                ranks.append(self._describe(inputs, text, scores, ids, weights))
+                weights = self._follow(read, ids)[1] if attention else {}
+                ranks.append(self._describe(read, text, scores, ids, weights))
             for place, *best in zip(places, *ranks, strict=True):
                 results[place] = [each for each in best if isfinite(each.score)]
         return [results[place] for place in range(len(results))]

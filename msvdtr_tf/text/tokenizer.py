@@ -4,7 +4,7 @@ import base64
 import hashlib
 import json
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 from typing import Any, TypeVar
@@ -19,6 +19,7 @@ from msvdtr_tf.language import Rules, rules_for
 from msvdtr_tf.storage.atomic import write_bytes, write_text
 from msvdtr_tf.storage.manifest import read_manifest, write_manifest
 from msvdtr_tf.text.bpe import WORD_END, BpeSegmenter, Codes
+from msvdtr_tf.text.copying import WordCopier, words_in
 from msvdtr_tf.text.segmenter import Segmenter, WordSegmenter, lookup_table, split_words
 from msvdtr_tf.text.sentence_piece import SentencePieceSegmenter, describe_model
 from msvdtr_tf.token_ids import BOS, SPECIAL_PIECES, UNK
@@ -27,6 +28,7 @@ Item = TypeVar("Item")
 FOLDER_KIND = "tokenizer"
 FORMAT_VERSION = 1
 PIECES_FILE = "pieces.json"
+KNOWN_WORDS_FILE = "known_words.txt"
 SEGMENTERS: dict[str, type[Segmenter]] = {
     "word": WordSegmenter,
     "bpe": BpeSegmenter,
@@ -41,12 +43,14 @@ class Vocabulary:
     """What was learned: the pieces that follow the special ones, and the file that makes them.
 
     One that serves several `languages` ends in a token for each, to start its sentences with.
+    A translator whose source vocabulary has `known_words` copies all other words; see `WordCopier`.
     """
 
     segmentation: str
     pieces: tuple[str, ...]
     model: bytes = b""
     languages: tuple[str, ...] = ()
+    known_words: frozenset[str] = frozenset()
 
     @property
     def language_pieces(self) -> tuple[str, ...]:
@@ -105,6 +109,7 @@ class Tokenizer(keras.layers.Layer):
             texts = [b""] * len(SPECIAL_PIECES) + [self._segmenter.text_of(p) for p in pieces]
             texts[UNK] = self._segmenter.unknown_text
             self._texts = tf.constant(texts + [b""] * len(vocabulary.languages))
+            self.copier = WordCopier(vocabulary.known_words) if vocabulary.known_words else None
         self.built = True
 
     @property
@@ -137,9 +142,34 @@ class Tokenizer(keras.layers.Layer):
 
     def segment(self, sentences: Any, training: bool = False) -> tf.RaggedTensor:
         """Turn strings `[B]` into pieces `[B, None]`. A piece without an id keeps its spelling."""
+        return self._segmenter.split(self.normalize(sentences), self.sampling if training else 0.0)
+
+    def normalize(self, sentences: Any) -> tf.Tensor:
+        """Apply the tokenizer's normalisation, without segmenting.
+
+        Args:
+            sentences: Strings `[B]`.
+
+        Returns:
+            The normalised strings `[B]`.
+        """
         text = tf.ensure_shape(tf.convert_to_tensor(sentences, tf.string), [None])
-        text = normalize_in_graph(text, self._rules)
-        return self._segmenter.split(text, self.sampling if training else 0.0)
+        return normalize_in_graph(text, self._rules)
+
+    def knowing(self, sentences: Iterable[str]) -> "Tokenizer":
+        """Add to the words that a translator knows, and so does not copy.
+
+        Args:
+            sentences: The source sentences that the translator is about to learn.
+
+        Returns:
+            A new tokenizer, or this one if it has no list of known words.
+        """
+        if self.copier is None:
+            return self
+        known = self.vocabulary.known_words | words_in(sentences)
+        vocabulary = replace(self.vocabulary, known_words=known)
+        return Tokenizer(vocabulary, self.language, self.normalization, self.sampling)
 
     def detokenize(self, ids: Any) -> tf.Tensor:
         """Turn dense or ragged ids `[B, T]` into strings `[B]`, dropping PAD, BOS and EOS."""
@@ -165,6 +195,8 @@ class Tokenizer(keras.layers.Layer):
         if self._segmenter.model_file:
             write_bytes(folder / self._segmenter.model_file, self.vocabulary.model)
         write_text(folder / PIECES_FILE, json.dumps(self.pieces, ensure_ascii=False, indent=0))
+        if words := sorted(self.vocabulary.known_words):
+            write_text(folder / KNOWN_WORDS_FILE, "".join(f"{word}\n" for word in words))
         fields = {
             "segmentation": self.segmentation,
             "language": self.language,
@@ -182,6 +214,7 @@ class Tokenizer(keras.layers.Layer):
         return keras.KerasTensor((sentences.shape[0], None), "int32", ragged=True)
 
     def get_config(self) -> dict[str, Any]:
+        known = sorted(self.vocabulary.known_words)
         return {
             "name": self.name,
             "segmentation": self.segmentation,
@@ -191,6 +224,7 @@ class Tokenizer(keras.layers.Layer):
             "normalization": self.normalization,
             "sampling": self.sampling,
             **self._languages_field(),
+            **({"known_words": known} if known else {}),
         }
 
     def _languages_field(self) -> dict[str, list[str]]:
@@ -200,8 +234,9 @@ class Tokenizer(keras.layers.Layer):
     def from_config(cls, config: dict[str, Any]) -> "Tokenizer":
         model = base64.b64decode(config["model"])
         languages = tuple(config.get("languages", ()))
+        known = frozenset(config.get("known_words", ()))
         return cls(
-            Vocabulary(config["segmentation"], tuple(config["pieces"]), model, languages),
+            Vocabulary(config["segmentation"], tuple(config["pieces"]), model, languages, known),
             config["language"],
             config["normalization"],
             config["sampling"],
@@ -277,7 +312,9 @@ def _load_folder(folder: Path) -> Tokenizer:
         model = _read(folder / model_file) if model_file else b""
         languages = tuple(manifest.get("languages", ()))
         learned = tuple(pieces[len(SPECIAL_PIECES) : len(pieces) - len(languages)])
-        vocabulary = Vocabulary(segmentation, learned, model, languages)
+        listed = folder / KNOWN_WORDS_FILE  # outside the checksum, so that a user may edit it
+        known = words_in(decode_lines(_read(listed), str(listed)) if listed.exists() else ())
+        vocabulary = Vocabulary(segmentation, learned, model, languages, known)
         if vocabulary.checksum() != manifest.get("checksum", vocabulary.checksum()):
             raise ValueError("its files have changed since it was saved")
         return Tokenizer(

@@ -347,7 +347,7 @@ def build_tokenizers(
     for side, sentences in texts.items():
         earlier = inherited.get(side)
         if earlier is not None and earlier.segmentation != "word":
-            tokenizers[side] = earlier
+            tokenizers[side] = earlier.knowing(sentences)
             continue
         known = list(earlier.vocabulary.pieces) if earlier is not None else []
         tokenizers[side] = build_tokenizer(
