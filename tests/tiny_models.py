@@ -22,6 +22,7 @@ SETTINGS = {
     "transformer-captioner": {**_TRANSFORMER, "scale_features": True},
     "transformer": {**_TRANSFORMER, "norm_first": False},
     "gated-transformer": {**_TRANSFORMER, "shared_embeddings": True},
+    "marian": _TRANSFORMER,
     "cgru": _RECURRENT,
     "attentive-cgru": {**_RECURRENT, "output": "simple"},
     "initialized-cgru": _RECURRENT,

@@ -18,19 +18,24 @@ class SinusoidalPositions(keras.layers.Layer):
 
     Shapes: `[batch, length, width]`, unchanged. `start` is the first position, for decoding.
 
+    Args:
+        scale: The factor for the input.
+        endpoint: Whether the frequencies fall from 1 all the way to 1/10,000, as in tensor2tensor,
+            or stop one step short of that, as in Marian.
+
     >>> ops.convert_to_numpy(SinusoidalPositions()(ops.zeros((1, 1, 4)))).tolist()
     [[[0.0, 0.0, 1.0, 1.0]]]
     """
 
-    def __init__(self, scale: float = 1.0, **kwargs: Any) -> None:
+    def __init__(self, scale: float = 1.0, endpoint: bool = True, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self.scale = scale
+        self.scale, self.endpoint = scale, endpoint
         self.supports_masking = True
 
     def call(self, inputs: Tensor, start: Tensor = 0) -> Tensor:
         width = inputs.shape[-1]
         pairs = (width + 1) // 2
-        frequencies = np.geomspace(1, 1e-4, pairs, dtype=np.float32)
+        frequencies = np.geomspace(1, 1e-4, pairs, self.endpoint, dtype=np.float32)
         positions = ops.arange(ops.shape(inputs)[1], dtype="int32") + start
         angles = ops.outer(ops.cast(positions, "float32"), frequencies)
         signals = ops.concatenate([ops.sin(angles), ops.cos(angles)], axis=-1)[:, :width]
@@ -40,7 +45,7 @@ class SinusoidalPositions(keras.layers.Layer):
         return inputs_shape
 
     def get_config(self) -> dict[str, Any]:
-        return {**super().get_config(), "scale": self.scale}
+        return {**super().get_config(), "scale": self.scale, "endpoint": self.endpoint}
 
 
 class TransformerBlock(keras.layers.Layer):
@@ -53,11 +58,13 @@ class TransformerBlock(keras.layers.Layer):
         dropout: float = 0.0,
         norm_first: bool = True,
         attention_bias: bool = True,
+        activation: str = "relu",
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
         self.heads, self.feed_forward, self.dropout = heads, feed_forward, dropout
         self.norm_first, self.attention_bias = norm_first, attention_bias
+        self.activation = activation
         self.supports_masking = True
         self.drop = keras.layers.Dropout(dropout, dtype=self.dtype_policy, name="dropout")
 
@@ -77,7 +84,9 @@ class TransformerBlock(keras.layers.Layer):
 
     def _build_feed_forward(self, shape: Shape) -> None:
         policy = self.dtype_policy
-        self.expand = Projection(self.feed_forward, activation="relu", dtype=policy, name="expand")
+        self.expand = Projection(
+            self.feed_forward, activation=self.activation, dtype=policy, name="expand"
+        )
         self.expand.build(shape)
         self.contract = Projection(shape[-1], dtype=policy, name="contract")
         self.contract.build((*shape[:-1], self.feed_forward))
@@ -100,7 +109,7 @@ class TransformerBlock(keras.layers.Layer):
         return inputs_shape
 
     def get_config(self) -> dict[str, Any]:
-        names = ("heads", "feed_forward", "dropout", "norm_first", "attention_bias")
+        names = ("heads", "feed_forward", "dropout", "norm_first", "attention_bias", "activation")
         return {**super().get_config(), **{name: getattr(self, name) for name in names}}
 
 

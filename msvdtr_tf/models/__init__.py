@@ -3,6 +3,7 @@
 from msvdtr_tf.models.cgru import AttentiveCGRU, CGRUTranslator, InitializedCGRU
 from msvdtr_tf.models.encoder_decoder import EncoderDecoder
 from msvdtr_tf.models.lstm import S2VT, LSTMCaptioner
+from msvdtr_tf.models.marian import MarianTranslator
 from msvdtr_tf.models.registry import build_model
 from msvdtr_tf.models.transformer import (
     GatedTransformer,
@@ -18,6 +19,7 @@ __all__ = [
     "GatedTransformer",
     "InitializedCGRU",
     "LSTMCaptioner",
+    "MarianTranslator",
     "TransformerCaptioner",
     "TransformerTranslator",
     "build_model",

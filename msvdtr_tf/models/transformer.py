@@ -42,14 +42,25 @@ class Transformer(EncoderDecoder):
     """A subclass embeds its input, and its `encode` calls `run_encoder` and then `remember`."""
 
     attends_to: ClassVar[str]
+    frequency_endpoint: ClassVar[bool] = True  # see SinusoidalPositions
+    output_bias: ClassVar[bool] = False
 
     def create_layers(self) -> None:
         settings = self.settings
         block = settings.model_dump(
-            include={"heads", "feed_forward", "dropout", "norm_first", "attention_bias"}
+            include={
+                "heads",
+                "feed_forward",
+                "dropout",
+                "norm_first",
+                "attention_bias",
+                "activation",
+            }
         )
         self.embedding = self.create_embedding(self.target_vocabulary, "target_embedding")
-        self.positions = SinusoidalPositions(scale=settings.width**0.5, name="positions")
+        self.positions = SinusoidalPositions(
+            settings.width**0.5, self.frequency_endpoint, name="positions"
+        )
         self.dropout = keras.layers.Dropout(settings.dropout)
         self.encoder_blocks = [
             TransformerEncoderBlock(name=f"encoder_{index}", **block)
@@ -63,7 +74,7 @@ class Transformer(EncoderDecoder):
             decoder_block.build((None, None, settings.width), (None, None, settings.width))
         self.encoder_norm = self._create_last_norm("encoder_norm")
         self.decoder_norm = self._create_last_norm("decoder_norm")
-        self.output_layer = TiedOutput(self.embedding, use_bias=False, name="output")
+        self.output_layer = TiedOutput(self.embedding, self.output_bias, name="output")
 
     def create_embedding(self, vocabulary: int | None, name: str) -> keras.layers.Embedding:
         width = self.settings.width

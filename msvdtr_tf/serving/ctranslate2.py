@@ -58,10 +58,10 @@ def export_ctranslate2(trained: TrainedModel, out: Path, quantization: str | Non
 
 def _require_convertible(trained: TrainedModel) -> None:
     architecture = trained.config.model.architecture
-    if architecture != "transformer":
+    if architecture not in ("transformer", "marian"):
         raise UserError(
-            f"CTranslate2 runs only the architecture transformer, and {trained.run.path} has "
-            f"{architecture}. Leave out `format` to get a SavedModel."
+            "CTranslate2 runs only the architecture transformer and its variant marian, and "
+            f"{trained.run.path} has {architecture}. Leave out `format` to get a SavedModel."
         )
     if not trained.model.settings.encoder_layers:
         raise UserError(
@@ -135,7 +135,7 @@ def search_options(generator: TextGenerator) -> dict[str, Any]:
 
 def write_folder(folder: Path, generator: TextGenerator, quantization: str | None = None) -> None:
     """Fill an existing, empty folder."""
-    from ctranslate2.specs import TransformerSpec, model_spec
+    from ctranslate2.specs import Activation, TransformerSpec, model_spec
 
     model, config = generator.model, generator.config
     settings, names = model.settings, special_names(generator)
@@ -143,6 +143,7 @@ def write_folder(folder: Path, generator: TextGenerator, quantization: str | Non
         (settings.encoder_layers, settings.decoder_layers),
         settings.heads,
         pre_norm=settings.norm_first,
+        activation=Activation[model.decoder_blocks[0].activation.upper()],
     )
     positions = max(_LEAST_POSITIONS, config.source.max_length + 1, config.target.max_length + 1)
     for name, array in translator_weights(model, positions).items():
@@ -168,12 +169,14 @@ def translator_weights(model: Transformer, positions: int) -> Arrays:
     """Return all that a translator needs for sentences of up to `positions` tokens."""
     # CTranslate2's own signals are not ours, so it gets a table.
     signals = _array(model.positions(np.zeros((1, positions, model.settings.width), np.float32)))[0]
+    output = model.output_layer
     return {
         "encoder/embeddings_0/weight": _array(model.source_embedding.embeddings),
         "encoder/position_encodings/encodings": signals,
         "decoder/embeddings/weight": _array(model.embedding.embeddings),
         "decoder/position_encodings/encodings": signals,
         "decoder/projection/weight": _array(model.embedding.embeddings),
+        **({"decoder/projection/bias": _array(output.bias)} if output.use_bias else {}),
         **block_weights(model),
     }
 

@@ -38,6 +38,7 @@ SLOWER_WITH_XLA: dict[str, set[str]] = {
         "transformer-captioner",
         "transformer",
         "gated-transformer",
+        "marian",
         "cgru",
         "attentive-cgru",
         "initialized-cgru",

@@ -17,6 +17,7 @@ SAVED_ORDER = {
     "transformer-captioner": "decoder_0 decoder_1 encoder_norm decoder_norm",
     "transformer": "target_embedding source_embedding decoder_0 decoder_1",
     "gated-transformer": "decoder_0 decoder_1 encoder_norm decoder_norm",
+    "marian": "decoder_0 decoder_1 encoder_norm decoder_norm",
     "cgru": "source_embedding target_embedding encoder_0 encoder_1 bridge attention_0_key readout",
     "attentive-cgru": "source_embedding target_embedding encoder_0 encoder_1 "
     "bridge frame_embedding attention_0_key attention_1_key readout",
