@@ -1,7 +1,7 @@
-"""The stage that trains a captioner on the CIDEr of its own samples (Rennie et al., 2017).
+"""Self-critical training (Rennie et al., 2017), which rewards a captioner's samples with CIDEr.
 
-A sample's baseline is the mean reward of its clip's other samples (Luo, 2020), so no greedy caption
-is decoded.
+Each sampled caption is compared with the mean reward of the other samples for its clip
+(Luo, 2020), so no greedy caption has to be decoded as a baseline.
 """
 
 import logging
@@ -20,6 +20,7 @@ from msvdtr_tf.decoding.sampling import sample
 from msvdtr_tf.models.encoder_decoder import Tensors
 from msvdtr_tf.scoring.fast_cider import FastCider
 from msvdtr_tf.token_ids import PAD
+from msvdtr_tf.training.loss import summed_loss
 from msvdtr_tf.training.state import Record, StepMetrics
 from msvdtr_tf.training.steps import GradientStep, batch_specs
 
@@ -30,7 +31,7 @@ _END = "\0"  # a word that no caption has
 
 
 class SelfCriticalStage:
-    """A batch is a list of clips, and an epoch takes each training clip once."""
+    """The second stage of training. A batch is a list of clips, and an epoch uses each once."""
 
     section = "self_critical"
 
@@ -49,7 +50,7 @@ class SelfCriticalStage:
         specs = {**batch_specs(model), "advantages": tf.TensorSpec([None], tf.float32)}
         signature = [specs["frames"], tf.TensorSpec([2], tf.int64)]
         self._sample = tf.function(self._draw, input_signature=signature, autograph=False)
-        # Samples have every length, and XLA would compile each.
+        # Samples vary in length, and XLA would compile the step again for each length.
         self._learn = gradient_step.compile(self._loss, specs, xla=False)
 
     def count_batches(self, epoch: int) -> int:
@@ -108,25 +109,25 @@ class SelfCriticalStage:
         return ids, tokenizer.detokenize(ids), ended
 
     def _loss(self, batch: Tensors) -> tuple[tf.Tensor, tf.Tensor]:
-        """Return the samples' cross-entropy, weighted by their advantages and plain."""
+        """Return the samples' cross-entropy twice: weighted by their advantages, and unweighted."""
         model = self._generator.model
         inputs = {name: batch[name] for name in model.input}
         states = self._states(inputs, training=self._own.dropout)
-        real = tf.where(batch["labels"] != PAD)
-        logits = tf.cast(model.output_layer(tf.gather_nd(states, real)), tf.float32)
-        losses = tf.nn.sparse_softmax_cross_entropy_with_logits(
-            tf.gather_nd(batch["labels"], real), logits / self._own.temperature
+        return summed_loss(
+            states,
+            batch["labels"],
+            model.output_layer,
+            weights=batch["advantages"],
+            temperature=self._own.temperature,
         )
-        weights = tf.gather(batch["advantages"], real[:, 0])
-        return tf.reduce_sum(weights * losses), tf.reduce_sum(losses)
 
 
 def warn_of_unfinished_captions(origin: Record, record: Record) -> None:
     before, now = origin.get("unfinished", 0.0), record["unfinished"]
     if now > before + TOLERATED_RISE:
         logger.warning(
-            "%.1f%% of the validation captions now break off where training captions do not, up "
-            "from %.1f%%. The model may be gaming CIDEr: read its captions, and try a lower "
+            "%.1f%% of the validation captions now break off in mid-sentence, up from %.1f%%. "
+            "The model may be gaming CIDEr: read its captions, and try a lower "
             "self_critical.learning_rate or fewer self_critical.epochs.",
             *(now, before),
         )
@@ -158,7 +159,7 @@ class CiderReward:
 
 
 def advantages(rewards: np.ndarray) -> np.ndarray:
-    """Take from each of `[clips, samples]` rewards the mean of its clip's other samples."""
+    """Subtract from each reward, `[clips, samples]`, the mean of its clip's other rewards."""
     others = (rewards.sum(axis=1, keepdims=True) - rewards) / (rewards.shape[1] - 1)
     return rewards - others
 

@@ -13,14 +13,14 @@ from msvdtr_tf.training.distributed import sum_over_parts, sum_over_replicas
 from msvdtr_tf.training.loss import summed_loss
 from msvdtr_tf.training.optimizer import Optimizer
 
-# From some rows of a batch, two sums over their tokens: the one to minimise and the one to report.
+# Takes a batch, and returns two sums over its tokens: the loss to minimise and the one to report.
 Loss = Callable[[Tensors], tuple[tf.Tensor, tf.Tensor]]
 FIRST_SCALE = 2.0**15
 STEPS_BEFORE_DOUBLING = 2000
 
 
 class Steps:
-    """Built in the scope of the strategy that the model was built in."""
+    """Trains and validates a model on batches. Create it in the model's strategy scope."""
 
     def __init__(self, model: EncoderDecoder, settings: TrainingSettings) -> None:
         self._model, self._settings = model, settings
@@ -29,7 +29,8 @@ class Steps:
         self.gradient_step = GradientStep(model, settings)
         self.optimizer = self.gradient_step.optimizer
         specs = batch_specs(model)
-        self._train = self.gradient_step.compile(self._training_loss, specs, bool(settings.xla))
+        loss = partial(self._loss, training=True)
+        self._train = self.gradient_step.compile(loss, specs, bool(settings.xla))
         self._validate = tf.function(
             self._validation_step, input_signature=[specs], autograph=False
         )
@@ -48,18 +49,16 @@ class Steps:
         loss, tokens = self._validate(batch)
         return float(loss), int(tokens)
 
-    def _training_loss(self, batch: Tensors) -> tuple[tf.Tensor, tf.Tensor]:
-        loss = self._loss(batch, training=True)
-        return loss, loss
-
     def _validation_step(self, batch: Tensors) -> tuple[tf.Tensor, tf.Tensor]:
+        def loss(part: Tensors) -> tf.Tensor:
+            return self._loss(part, training=False)[1]
+
         def on_replica(share: Tensors) -> tf.Tensor:
-            loss = partial(self._loss, training=False)
             return sum_over_parts(loss, share, self._settings.accumulation, tf.TensorShape([]))
 
         return sum_over_replicas(self._strategy, on_replica, batch), count_tokens(batch)
 
-    def _loss(self, batch: Tensors, training: bool) -> tf.Tensor:
+    def _loss(self, batch: Tensors, training: bool) -> tuple[tf.Tensor, tf.Tensor]:
         inputs = {name: batch[name] for name in self._model.input}
         return summed_loss(
             self._states(inputs, training=training),
@@ -80,10 +79,10 @@ def count_tokens(batch: Tensors) -> tf.Tensor:
 
 
 class GradientStep:
-    """Built in the scope of the strategy that the model was built in.
+    """Computes and applies one batch's gradients. Create it in the model's strategy scope.
 
-    `model.fit` would not do: Keras fails under MultiWorkerMirroredStrategy, and it averages the
-    loss over each replica's own tokens.
+    Keras's `model.fit` is not used, because it fails under MultiWorkerMirroredStrategy and
+    averages the loss over each replica's own tokens.
     """
 
     def __init__(self, model: EncoderDecoder, settings: TrainingSettings) -> None:
@@ -97,16 +96,16 @@ class GradientStep:
         return self.optimizer.variables + (self.loss_scale.variables if self.loss_scale else [])
 
     def restart(self) -> None:
-        """Forget the steps so far, and start from the model's present weights."""
+        """Reset the optimiser's state, and keep the model's weights."""
         fresh = GradientStep(self._model, self._settings)
         for variable, start in zip(self.variables, fresh.variables, strict=True):
             variable.assign(start.numpy())
 
     def compile(self, loss: Loss, specs: Mapping[str, tf.TensorSpec], xla: bool) -> Any:
-        """Return a `tf.function` of a batch, a rate and a step's number, which takes that step.
+        """Return a `tf.function(batch, learning_rate, step_number)` that updates the weights.
 
-        It returns the sum that `loss` reports, and the batch's real tokens. The loss is divided by
-        all of those, however they are spread over replicas and parts.
+        The function returns the loss to report and the number of tokens that are not padding.
+        The loss is averaged over the whole batch, however it is split for devices or accumulation.
         """
         weights = self._model.trainable_weights
         shapes = (tf.TensorShape([]), [tf.TensorShape(weight.shape) for weight in weights])
@@ -136,7 +135,7 @@ class GradientStep:
             return sum_over_replicas(self._strategy, on_replica, batch), tokens
 
         number = tf.TensorSpec([], tf.float32)
-        # With XLA, a trace for each bucket: it needs static shapes in loops.
+        # XLA needs static shapes in loops, so each length bucket is traced separately.
         signature = None if xla else [specs, number, number]
         return tf.function(take_step, input_signature=signature, autograph=False)
 
@@ -180,7 +179,8 @@ class LossScale:
         """Take a step with the gradients of the scaled loss, or skip it."""
         scale, good_steps, skipped_steps = (each.read_value() for each in self.variables)
         gradients = [gradient / scale for gradient in scaled]
-        # At a scale of 1 the scale is not at fault. The step is taken, and the loss will tell.
+        # At a scale of 1, scaling did not cause the overflow. Take the step, so that the loss
+        # becomes NaN and training stops with an error.
         good = tf.math.is_finite(tf.linalg.global_norm(gradients)) | (scale <= 1)
         tf.cond(good, lambda: optimizer.apply(gradients, rate, step - skipped_steps), lambda: None)
         doubles = good_steps + 1 >= STEPS_BEFORE_DOUBLING

@@ -16,7 +16,8 @@ def test_the_loss_and_its_gradient_are_smoothed_cross_entropy(skip_padding, smoo
     with tf.GradientTape() as tape:
         tape.watch(logits)
         output_layer = keras.layers.Identity()
-        loss = summed_loss(logits, tf.constant(LABELS), output_layer, smoothing, skip_padding) / 4
+        total, _ = summed_loss(logits, tf.constant(LABELS), output_layer, smoothing, skip_padding)
+        loss = total / 4
 
     weights = (LABELS != 0)[..., None] / 4
     wanted = (1 - smoothing) * np.eye(5)[LABELS] + smoothing / 5
@@ -25,3 +26,17 @@ def test_the_loss_and_its_gradient_are_smoothed_cross_entropy(skip_padding, smoo
     assert float(loss) == pytest.approx(-(weights * wanted * log_probs).sum(), rel=1e-5)
     expected = weights * (np.exp(log_probs) - wanted)
     np.testing.assert_allclose(tape.gradient(loss, logits), expected, atol=1e-6)
+
+
+@pytest.mark.parametrize("skip_padding", [True, False])
+def test_weights_and_temperature_agree_with_tensorflows_cross_entropy(skip_padding):
+    logits = tf.constant(np.random.default_rng(0).normal(size=(2, 3, 5)), tf.float32)
+    options = {"skip_padding": skip_padding, "weights": tf.constant([2.0, -0.5]), "temperature": 3}
+    with tf.GradientTape(persistent=True) as tape:
+        tape.watch(logits)
+        found = summed_loss(logits, tf.constant(LABELS), keras.layers.Identity(), **options)
+        losses = tf.nn.sparse_softmax_cross_entropy_with_logits(LABELS, logits / 3) * (LABELS != 0)
+        expected = tf.reduce_sum(losses * [[2.0], [-0.5]]), tf.reduce_sum(losses)
+    np.testing.assert_allclose(found, expected, rtol=1e-5)
+    gradients = (tape.gradient(each[0], logits) for each in (found, expected))
+    np.testing.assert_allclose(*gradients, atol=1e-6)
