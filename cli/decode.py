@@ -1,7 +1,6 @@
 """`msvdtr-tf decode`."""
 
 import json
-import sys
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -153,12 +152,12 @@ def _refuse_together(flag: str, given: object, others: dict[str, Any]) -> None:
 
 
 def _read_inputs(names: tuple[str, ...]) -> list[str]:
-    from msvdtr_tf.corpus import decode_lines, read_lines
+    from msvdtr_tf.corpus.lines import read_lines, read_standard_input
 
     lines = []
     for name in names or ("-",):
         if name == "-":
-            lines += decode_lines(sys.stdin.buffer.read(), "standard input")
+            lines += read_standard_input()
         else:
             lines += read_lines(Path(name))
     return lines

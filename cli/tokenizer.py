@@ -249,12 +249,11 @@ def _read_column(
 
 
 def _read_inputs(files: tuple[Path, ...], encoding: str | None) -> Iterator[tuple[str, list[str]]]:
-    from msvdtr_tf.corpus import decode_lines, read_lines
+    from msvdtr_tf.corpus.lines import read_lines, read_standard_input
 
     for file in files or (Path("-"),):
         if str(file) == "-":
-            name = "standard input"
-            yield name, decode_lines(sys.stdin.buffer.read(), name, encoding)
+            yield "standard input", read_standard_input(encoding)
         else:
             yield str(file), read_lines(file, encoding)
 
