@@ -17,8 +17,8 @@ from msvdtr_tf.corpus.filenames import (
     is_litter,
 )
 from msvdtr_tf.corpus.model import Clip, Corpus
-from msvdtr_tf.corpus.reading.formats import read_spans, subtitles_beside
 from msvdtr_tf.corpus.reading.id_map import find_id_map
+from msvdtr_tf.corpus.reading.subtitles import read_spans, subtitles_beside
 from msvdtr_tf.errors import UserError, name_some
 
 logger = logging.getLogger(__name__)

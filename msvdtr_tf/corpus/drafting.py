@@ -12,7 +12,7 @@ from msvdtr_tf.corpus.checking import VERY_UNEQUAL, LengthRatio
 from msvdtr_tf.corpus.filenames import without_media_ending
 from msvdtr_tf.corpus.languages import can_identify, foreign_language, require_language
 from msvdtr_tf.corpus.model import Corpus, Row
-from msvdtr_tf.corpus.sheet import MOST_ROWS, REVIEW, SET_ASIDE, SheetRow, write_sheet
+from msvdtr_tf.corpus.sheet import MOST_ROWS, REVIEW, SET_ASIDE, SheetRow, cell_text, write_sheet
 from msvdtr_tf.corpus.translators import Translation, Translator, translate_all
 from msvdtr_tf.errors import UserError
 from msvdtr_tf.language import normalize
@@ -31,7 +31,13 @@ _NUMBER = regex.compile(r"\d+")
 
 @dataclass(frozen=True)
 class DraftReport:
-    """Of the `drafted` rows, `flagged` show a sign of a fault. `set_aside` counts by reason."""
+    """What `draft_sheet` wrote.
+
+    Attributes:
+        drafted: Rows with a draft translation.
+        flagged: Those of them that show a sign of a mistranslation.
+        set_aside: The number of noisy sentences that were not translated, by reason.
+    """
 
     drafted: int
     flagged: int
@@ -39,6 +45,7 @@ class DraftReport:
 
 
 def check_sheet_name(sheet: Path) -> None:
+    """Refuse a name that does not end in .xlsx, or that is taken."""
     if sheet.suffix.lower() != ".xlsx":
         raise UserError(f"A review sheet is a workbook, so end its name in .xlsx: {sheet}.")
     if sheet.exists():
@@ -52,9 +59,24 @@ def draft_sheet(
     keep_noisy: bool = False,
     batch_size: int = 256,
 ) -> DraftReport:
-    """Write a new review sheet. Called again after an interruption, it goes on from there.
+    """Translate a corpus by machine, and write the drafts to a workbook for review.
 
-    Each distinct sentence is translated once. A translation that the corpus has is its own draft.
+    Each distinct sentence is translated once, and a translation that the corpus already has is
+    kept as the draft. After an interruption, the same call continues where it stopped.
+
+    Args:
+        corpus: The corpus, with text in the translator's source language.
+        translator: What translates, and between which languages.
+        sheet: The new .xlsx file.
+        keep_noisy: Also translate the sentences that look like noise, such as web addresses.
+        batch_size: How many sentences the translator gets at once.
+
+    Returns:
+        The counts of drafted, flagged and noisy rows.
+
+    Raises:
+        UserError: If the sheet exists, the corpus does not fit a workbook or lacks the source
+            language, or the translator fails.
     """
     sheet = Path(sheet)
     check_sheet_name(sheet)
@@ -105,6 +127,9 @@ def _rows_to_draft(corpus: Corpus, source: str, target: str) -> list[tuple[str, 
         logger.warning("The sheet holds two languages, so %s is left out.", ", ".join(others))
     if len(rows) > MOST_ROWS:
         raise UserError(f"Excel shows {MOST_ROWS:,} rows, not {len(rows):,}. Draft it in parts.")
+    for _, row in rows:  # refused now, and not after hours of translating
+        for text in filter(None, map(row.texts.get, (source, target))):
+            cell_text(text, row.place)
     return rows
 
 
@@ -128,7 +153,10 @@ def noise_in(text: str, language: str, is_caption: bool) -> str | None:
 def doubt_about(
     sentence: str, draft: Translation, source: str, target: str, lengths: LengthRatio
 ) -> tuple[float, list[str]]:
-    """Return the doubt and its reasons: 1 for each sign of a fault, and up to 1 for unsureness."""
+    """Score how doubtful a draft is, and list the reasons.
+
+    Each sign of a mistranslation adds 1. A low score from the translator adds up to 1 more.
+    """
     words, original = (
         normalize(draft.text, "caption", target),
         normalize(sentence, "caption", source),

@@ -1,4 +1,4 @@
-"""What a file's name says about its kind."""
+"""Tells captions, media and other files apart by their names."""
 
 from pathlib import PurePath
 
@@ -8,22 +8,24 @@ def _endings(names: str) -> frozenset[str]:
 
 
 SUBTITLE_ENDINGS = _endings("srt vtt")
-TABLE_ENDINGS = _endings("csv json jsonl ndjson tab token tsv txt xlsx")
-# Enough to take the ending off an id such as x.avi. A listing takes unknown endings for media too.
+# Folders hold these for other purposes too, so they are read only if there are no other captions.
+LAST_RESORT_ENDINGS = _endings("parquet tmx")
+TABLE_ENDINGS = _endings("csv json jsonl ndjson tab token tsv txt xlsx") | LAST_RESORT_ENDINGS
+# These are removed from ids such as x.avi. In a folder of videos, unknown endings count as media.
 MEDIA_ENDINGS = _endings(
     "3gp asf avi avif bmp flv gif heic jpeg jpg m2ts m4v mkv mov mp4 mpeg mpg mts mxf ogv png tif "
     "tiff ts vob webm webp wmv y4m"
 )
 OTHER_ENDINGS = _endings(
     "ass bak bib bin cfg crdownload db doc docx h5 hdf5 htm html ini ipynb lnk lock log md md5 "
-    "model nfo npy npz ods parquet part pdf pkl pt py rst sh tar tgz tmp toml url vocab xls xml "
+    "model nfo npy npz ods part pdf pkl pt py rst sh tar tgz tmp toml url vocab xls xml "
     "xmp yaml yml zip"
 )
 _LITTER = frozenset({"__macosx", "__pycache__", "@eadir", "$recycle.bin", "icon\r"})
 
 
 def is_litter(relative: PurePath) -> bool:
-    """Whether an operating system or an editor left this file, or a folder above it."""
+    """Tell whether a path is hidden, or was left by an operating system or an editor."""
     return any(
         part.startswith((".", "~$")) or part.endswith("~") or part.lower() in _LITTER
         for part in relative.parts
@@ -31,5 +33,6 @@ def is_litter(relative: PurePath) -> bool:
 
 
 def without_media_ending(clip: str) -> str:
+    """Return `x` for the id `x.avi`, and leave an id without such an ending as it is."""
     stem, dot, ending = clip.rpartition(".")
     return stem if stem and (dot + ending).lower() in MEDIA_ENDINGS else clip

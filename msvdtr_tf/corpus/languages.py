@@ -10,8 +10,8 @@ from msvdtr_tf.language import normalize
 from msvdtr_tf.language.codes import canonical
 
 DEFAULT_SOURCE, DEFAULT_TARGET = "en", "tr"
-# Captions are short, so the identifier's first choice alone is often wrong. The expected language
-# stands unless another is both likely and far likelier.
+# Language identification is often wrong on short texts. So the expected language is kept unless
+# another one has at least this probability, and is this many times more probable.
 _LIKELY = 0.15
 _TIMES_LIKELIER = 50
 _SAMPLE = 300
@@ -20,9 +20,19 @@ _SAMPLE = 300
 def choose_languages(
     corpus: Corpus, source: str | None, target: str | None, needs_source: bool
 ) -> tuple[str | None, str]:
-    """Return the source (None unless it is needed) and the target.
+    """Choose which of a corpus's languages a model reads and writes.
 
-    They default to `en` and `tr`, or to the only language that is left.
+    Args:
+        corpus: The corpus.
+        source: The language to read. The default is `en`, or the only other language there is.
+        target: The language to write. The default is `tr`, or the only other language there is.
+        needs_source: Whether the model reads text. A captioner does not.
+
+    Returns:
+        The source, or None if none is needed, and the target, as the corpus names them.
+
+    Raises:
+        UserError: If the corpus lacks a language, or the choice is not clear.
     """
     known = corpus.languages
     if not needs_source:
@@ -43,7 +53,7 @@ def choose_languages(
 
 
 def require_language(known: Sequence[str], asked: str | None, flag: str) -> str | None:
-    """Return the corpus's name for the language asked for with `flag`, if one was."""
+    """Return the corpus's name for `asked`, or refuse it. The message calls the option `flag`."""
     if asked is None or asked in known:
         return asked
     if canonical(asked) not in known:
@@ -61,12 +71,13 @@ def _default(known: Sequence[str], flag: str) -> str:
 
 
 def guess_language(texts: Sequence[str], expected: Sequence[str]) -> str:
-    """Name the language of a column: the likeliest of `expected`, unless it is clearly another."""
+    """Return the most probable `expected` language, unless the texts are clearly in another."""
     sample = " ".join(dict.fromkeys(texts[:: len(texts) // _SAMPLE + 1]))
     ranked = _identifier().rank(sample[:50_000])
     chances = dict(ranked)
     likeliest = max(expected, key=lambda language: chances.get(language, 0.0))
-    return _rival(ranked, likeliest) or likeliest
+    found = _rival(ranked, likeliest) or likeliest
+    return "ind" if found == "id" else found  # "id" is the name of the clips' column
 
 
 def foreign_language(text: str, language: str) -> str | None:
@@ -75,6 +86,7 @@ def foreign_language(text: str, language: str) -> str | None:
 
 
 def can_identify(language: str) -> bool:
+    """Tell whether the language identifier knows a language."""
     return language in _identifier().labels
 
 

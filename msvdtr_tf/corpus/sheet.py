@@ -15,6 +15,7 @@ from msvdtr_tf.corpus.model import ReadOptions, Span
 from msvdtr_tf.corpus.reading.files import DataFile, Hints, split_named
 from msvdtr_tf.corpus.reading.formats import read_tables
 from msvdtr_tf.corpus.reading.table import Table, clean, filled, seconds
+from msvdtr_tf.corpus.reading.workbook import escape_cell
 from msvdtr_tf.corpus.translators import expect_languages
 from msvdtr_tf.errors import UserError
 from msvdtr_tf.language.codes import fold
@@ -24,12 +25,12 @@ from msvdtr_tf.storage.locks import new_folder
 logger = logging.getLogger(__name__)
 
 MOST_ROWS = 1_048_575  # Excel's limit, less the header
+_LONGEST_CELL = 32_767  # Excel's limit, in UTF-16 code units
 OK, DROP = "ok", "drop"
 DROPPED = "dropped"
 REVIEW, SET_ASIDE = "review", "set aside"
 # The hidden last column. Its name tells `merge` the languages and the size, even from a CSV copy.
 DRAFT_HEADER = re.compile(r"draft from (.+) to (.+) of (\d+) rows")
-_NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 _INSTRUCTIONS = (
     f'Correct the translations on the sheet "{REVIEW}". The most doubtful come first.',
     f'Set the status to "{OK}" if a translation is right, or "{DROP}" to leave the row out.',
@@ -44,7 +45,7 @@ EDITED, APPROVED, UNREVIEWED = "edited", "approved", "unreviewed"
 
 @dataclass(frozen=True)
 class SheetRow:
-    """`number` is the row's place in the corpus, which sorting must not lose."""
+    """A row of the review sheet. `number` is its position in the corpus, which survives sorting."""
 
     number: int
     split: str
@@ -57,7 +58,19 @@ class SheetRow:
     why: str
 
 
+def cell_text(text: str, place: str) -> str:
+    """Return what to store in a cell for `text`, and refuse a text that the cell would cut."""
+    stored = escape_cell(text)
+    if len(stored.encode("utf-16-le", "surrogatepass")) > 2 * _LONGEST_CELL:
+        raise UserError(
+            f"{place} has a text of {len(text):,} characters, too long for a spreadsheet cell, "
+            f"which holds {_LONGEST_CELL:,}. Shorten or remove that row."
+        )
+    return stored
+
+
 def write_sheet(path: Path, source: str, target: str, sheets: Mapping[str, list[SheetRow]]) -> None:
+    """Write the workbook, with a sheet for each entry of `sheets` and one of instructions."""
     from openpyxl import Workbook  # slow to import
     from openpyxl.styles import Alignment, Font
     from openpyxl.utils import get_column_letter
@@ -80,7 +93,7 @@ def write_sheet(path: Path, source: str, target: str, sheets: Mapping[str, list[
                     continue
                 cell = sheet.cell(line, column)
                 if isinstance(value, str):
-                    cell.value = _NOT_IN_XML.sub("\ufffd", value) or None
+                    cell.value = cell_text(value, f"Row {values[0]} of the corpus") or None
                     cell.data_type = "s"  # or =1+1 would be a formula
                     cell.number_format = "@"  # and it stays text when it is edited
                 else:
@@ -133,7 +146,7 @@ class Correction:
 
 @dataclass(frozen=True)
 class Corrections:
-    """`rows` are in the corpus's order. `missing` counts those deleted from the sheet."""
+    """The sheet's rows, in the corpus's order. `missing` counts the rows deleted from it."""
 
     source: str
     target: str
@@ -213,9 +226,18 @@ def _read_table(table: Table, top: int, source: str, target: str, draft: str) ->
 
 @dataclass(frozen=True)
 class MergeReport:
-    """`edit_rate` is the TER of the drafts against their reviewed forms: word edits in 100 words.
+    """What became of the rows of a review sheet.
 
-    `missing` counts the rows that were deleted from the sheet.
+    Attributes:
+        written: Rows written to the new corpus.
+        edited: Rows whose translation the reviewer changed.
+        approved: Unchanged rows with the status "ok".
+        unreviewed: Unchanged rows without a status.
+        dropped: Rows with the status "drop", or with their text cleared.
+        set_aside: Noisy sentences that were never translated.
+        missing: Rows that were deleted from the sheet.
+        edit_rate: The translation edit rate (TER): word edits per 100 words of the reviewed rows.
+            None if no row was reviewed.
     """
 
     written: int
@@ -235,7 +257,22 @@ def merge_sheet(
     source: str | None = None,
     target: str | None = None,
 ) -> MergeReport:
-    """Write train, val and test files to a new folder, each row marked with its review."""
+    """Turn a corrected review sheet into a corpus of train, val and test files.
+
+    Args:
+        sheet: The workbook that `draft_sheet` wrote, or a CSV or TSV copy of its first sheet.
+        folder: A new folder for the corpus. Its column `review` says how each row was reviewed.
+        reviewed_only: Leave out the rows that were neither edited nor approved.
+        source: If given, the sheet must be from this language.
+        target: If given, the sheet must be into this language.
+
+    Returns:
+        The counts of rows and the edit rate.
+
+    Raises:
+        UserError: If the sheet is damaged, has other languages or no rows to write, or if the
+            folder is in use.
+    """
     corrections = read_corrections(Path(sheet))
     expect_languages(sheet, (corrections.source, corrections.target), source, target)
     outcomes = [(row, _outcome(row)) for row in corrections.rows]

@@ -1,9 +1,11 @@
-"""The one table of languages: their codes, and the names that people write for them.
+"""The codes of languages, and the names that people write for them.
 
-The list is short on purpose: in all of ISO 639, "id", "my", "to" and "val" are languages too.
-Any other language is named with `source`, `target` or `columns`.
+The main list is short on purpose. Its entries are searched for in file and column names, and the
+full ISO 639 list has codes such as "id", "my", "to" and "val". The user names any other language
+with `source`, `target` or `columns`.
 """
 
+import re
 import unicodedata
 from functools import lru_cache
 
@@ -19,13 +21,26 @@ _SPELLINGS = """
     hi hin hindi; bn bengali; ta tamil; te telugu; gu gujarati; th thai; vi vietnamese;
     tl tagalog; sw swahili; ca catalan; eu basque; zh zho chinese; ja jpn japanese; ko kor korean
 """
-_CODES = {name: names[0] for names in map(str.split, _SPELLINGS.split(";")) for name in names}
+# These count only where a language tag is expected, as in talk.pol.srt.
+_TAG_SPELLINGS = """
+    nl dut; da dan; fi fin; pl pol; cs cze; sk slk slo; sl slv; hr hrv; sr srp; bs bos; mk mkd;
+    bg bul; ro rum; hu hun; el ell gre; sq sqi alb; et est; lv lav; lt lit; kk kaz; ky kir; uz uzb;
+    tk tuk; ku kur; ka kat geo; hy hye; fa per; he heb iw; ur urd; bn ben; ta tam; te tel; gu guj;
+    th tha; vi vie; tl tgl fil; sw swa; ca cat; eu eus baq; zh chi; no nor nb nob nn; ind id;
+    ms msa; is isl ice; af afr; gl glg; cy cym; ga gle; mn mon; ml mal; mr mar; kn; pa; si; km; lo;
+    tt tat; ug uig; tg tgk; ps; mt mlt; eo epo; kmr; ckb; crh; gag
+"""
+_CODES, _TAG_CODES = (
+    {name: names[0] for names in map(str.split, spellings.split(";")) for name in names}
+    for spellings in (_SPELLINGS, _TAG_SPELLINGS)
+)
+_TAG = re.compile(r"[^-_]+(-[\w-]+|_[A-Za-z]{2})?")
 # These languages lower I to ı: Turkish, Azerbaijani, Crimean Tatar and Gagauz.
 DOTLESS_I_LANGUAGES = frozenset({"tr", "az", "crh", "gag"})
 
 
 def fold(name: str) -> str:
-    """Lower-case a name and take the marks off its letters: İngilizce becomes ingilizce."""
+    """Lower-case a name and remove its accents, so that İngilizce becomes ingilizce."""
     letters = unicodedata.normalize("NFD", name.replace("ı", "i"))
     return "".join(letter for letter in letters if not unicodedata.combining(letter)).lower()
 
@@ -37,7 +52,7 @@ def language_code(name: str) -> str | None:
 
 
 def canonical(name: str) -> str:
-    """Return the name under which a corpus holds the language that a user calls `name`."""
+    """Return the code of a listed language, and any other name unchanged."""
     return language_code(name) or name
 
 
@@ -45,3 +60,9 @@ def base_language(name: str) -> str:
     """Return the code without a region: `tr` for tr-TR or Türkçe, and `gag` for GAG_MD."""
     base = name.strip().replace("_", "-").partition("-")[0]
     return language_code(base) or base.lower()
+
+
+def tag_language(tag: str) -> str | None:
+    """Return the code for a language tag such as tr, pol or pt-BR, or None if it is not one."""
+    base = base_language(tag)
+    return (language_code(base) or _TAG_CODES.get(base)) if _TAG.fullmatch(tag) else None

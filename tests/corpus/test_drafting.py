@@ -84,7 +84,7 @@ def test_a_command_gets_sentences_as_text_and_may_give_scores():
     [
         (python("print('one')"), "given 4 lines and returned 1"),
         (python("raise SystemExit('no quota')"), "status 1.*no quota"),
-        (python("import time; time.sleep(600)", timeout=0.1), "within 0.1 s. Raise --timeout"),
+        (python("import time; time.sleep(600)", timeout=0.1), "within 0.1 s. Raise `timeout`"),
         (command_translator("no-such-translator", "en", "tr"), "Cannot run"),
     ],
 )

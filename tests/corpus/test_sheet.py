@@ -3,7 +3,7 @@ import csv
 import openpyxl
 import pytest
 
-from msvdtr_tf.corpus import draft_sheet, merge_sheet, read_corpus
+from msvdtr_tf.corpus import Corpus, Row, draft_sheet, merge_sheet, read_corpus
 from msvdtr_tf.errors import UserError
 
 
@@ -24,6 +24,24 @@ def edit(sheet, changes):
                 if row == number:
                     cells[header.index(column)].value = value
     book.save(sheet)
+
+
+def pair(text):
+    return Corpus({"train": [Row("v1", {"en": "a cat", "tr": text}, "x.tsv", 2)]}, ("en", "tr"))
+
+
+def test_text_that_looks_like_an_excel_escape_is_kept_exactly(translator, tmp_path):
+    corpus = pair("_x0041_ _x000D_x0041_ _x005F_ \uffff")
+    draft_sheet(corpus, translator, tmp_path / "x.xlsx")
+    assert openpyxl.load_workbook(tmp_path / "x.xlsx").active["H2"].value[:13] == "_x005F_x0041_"
+    merge_sheet(tmp_path / "x.xlsx", tmp_path / "out")
+    assert read_corpus(tmp_path / "out") == corpus
+
+
+@pytest.mark.parametrize("text", ["a" * 32_768, "🙂" * 16_384], ids=["letters", "emoji"])
+def test_a_text_too_long_for_a_cell_is_refused(translator, tmp_path, text):
+    with pytest.raises(UserError, match=r"x\.tsv:2 .* holds 32,767"):
+        draft_sheet(pair(text), translator, tmp_path / "x.xlsx")
 
 
 def test_corrections_come_back_marked_and_in_order(sheet, corpus, tmp_path, flat):

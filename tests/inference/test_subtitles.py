@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from msvdtr_tf.corpus import Clip, read_lines
-from msvdtr_tf.corpus.reading.formats import read_cues
+from msvdtr_tf.corpus.reading.subtitles import read_subtitles
 from msvdtr_tf.corpus.reading.table import seconds
 from msvdtr_tf.corpus.sample import RATE, SIZE, write_video
 from msvdtr_tf.errors import UserError
@@ -16,7 +16,7 @@ def test_our_reader_gets_back_the_times_and_the_text(kind, tmp_path):
     cues = [Cue(1799.5 * n, 1799.5 * n + 60.25, text) for n, text in enumerate(texts)]
     path = tmp_path / f"talk.{kind}"
     path.write_text(format_subtitles(cues, kind), "utf-8")
-    read = read_cues(read_lines(path), path.name, "talk")
+    read = read_subtitles(read_lines(path), path.name, "talk").records
     assert [Cue(seconds(start), seconds(end), text) for _, (_, start, end, text) in read] == cues
 
 

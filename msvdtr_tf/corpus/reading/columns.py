@@ -1,8 +1,10 @@
-"""Finds a table's header, and gives each column its role."""
+"""Finds a table's header, and each column's role: the clip id, a time, a language's text, etc."""
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 
+from msvdtr_tf.corpus.languages import DEFAULT_SOURCE, DEFAULT_TARGET, can_identify, guess_language
 from msvdtr_tf.corpus.reading.files import split_named, words_of
 from msvdtr_tf.corpus.reading.table import Record, clean, filled, is_id, is_prose, seconds, share
 from msvdtr_tf.errors import UserError
@@ -22,9 +24,17 @@ _ID_NAMES = [
         "id|ids|key|name|kimlik",
     )
 ]
+_UNITS = {
+    **dict.fromkeys(("s", "sec", "secs", "second", "seconds", "sn", "saniye"), 1.0),
+    **dict.fromkeys(("ms", "msec", "millis", "milliseconds", "milisaniye"), 0.001),
+    **dict.fromkeys(("min", "mins", "minutes", "dk", "dakika"), 60.0),
+}
+_TIME_NAME = f"(time|zamani)?(in)?({'|'.join(_UNITS)})?"
+_BRACKETS = re.compile(r"(?<=\S)\s*[(\[]([^()\[\]]*)[)\]]$")
+_CREDIT = re.compile(r"(?i)\bCC[- ]?(BY|0)\b|attribution:|copyright|©|https?://")
 _NAMES = {
-    START: re.compile("(start|begin|baslangic)(time|s|sec|seconds)?"),
-    END: re.compile("(end|stop|bitis)(time|s|sec|seconds)?"),
+    START: re.compile(f"(start|begin|baslangic){_TIME_NAME}"),
+    END: re.compile(f"(end|stop|bitis){_TIME_NAME}"),
     SPLIT: re.compile("split|set|subset|partition|bolum"),
     LANGUAGE: re.compile("language|lang|dil"),
     SOURCE: re.compile("(source|src|kaynak)(text|sentence|caption)?"),
@@ -39,7 +49,22 @@ _SAMPLE = 2000
 
 
 def role_named(name: str, asked: Sequence[str]) -> str | None:
-    """Return the role that a header's cell names. `asked` are the user's languages."""
+    """Return the role that a column's name stands for. `asked` are the user's languages."""
+    role = _role_of_name(name, asked)
+    if role is None and (brackets := _BRACKETS.search(name := clean(name)[:200])):
+        role = _role_of_name(name[: brackets.start()], asked)
+        if role in (START, END) and ":" not in brackets[1] and fold(brackets[1]) not in _UNITS:
+            return None  # frame numbers, for example, are not times
+    return role
+
+
+@lru_cache(maxsize=16)
+def seconds_per_unit(name: str) -> float:
+    """Return 0.001 for a column named "start (ms)", and 1 for a column without a unit."""
+    return _UNITS.get("".join(words_of(name)[-1:]), 1.0)
+
+
+def _role_of_name(name: str, asked: Sequence[str]) -> str | None:
     name = clean(name)
     if own := next((language for language in asked if fold(language) == fold(name)), None):
         return canonical(own)
@@ -60,12 +85,17 @@ def role_named(name: str, asked: Sequence[str]) -> str | None:
 
 
 def id_rank(name: str) -> int | None:
+    """Return how surely a column's name means the clip (0 is surest), or None if it does not."""
     joined = "".join(words_of(name))
     return next((rank for rank, names in enumerate(_ID_NAMES) if names.fullmatch(joined)), None)
 
 
 def find_header(records: list[Record], asked: Sequence[str]) -> int | None:
-    """Return the index of the header among the records. Only titles may stand above it."""
+    """Return the index of the header among the records, or None if there is no good evidence.
+
+    Two column names with different roles are evidence enough. One name, such as "Hi" for Hindi,
+    may be an ordinary word, so the cells below must agree with it. Only titles may come first.
+    """
     top = [
         (index, [clean(cell) for cell in cells])
         for index, (_, cells) in enumerate(records[:200])
@@ -81,23 +111,51 @@ def find_header(records: list[Record], asked: Sequence[str]) -> int | None:
         if any(len(title) > 1 and any(map(is_id, title[:1])) for title in above):
             break
         below_titles = all(len(title) == 1 for title in above)
-        known = [name for name in filled(cells) if role_named(name, asked)]
-        unknown = [name for name in filled(cells) if name not in known]
-        if len(known) > 1 and len(set(known)) > 1 and (below_titles or not unknown):
+        roles = {name: role for name in filled(cells) if (role := role_named(name, asked))}
+        unknown = [name for name in filled(cells) if name not in roles]
+        sure = {role for name, role in roles.items() if not _ends_sentence(name)}
+        if len(sure) > 1 and (below_titles or not unknown):
             return index
-        if not below_titles or any(is_id(name) or len(name.split()) > 2 for name in unknown):
+        is_wordy = any(is_id(name) or len(name.split()) > 2 for name in unknown)
+        if not below_titles or (is_wordy and len(roles) < 2):
             continue
-        if known or _stands_out(cells, rows[position + 1 :]):
+        if _stands_out(cells, rows[position + 1 :]) or (sure and not wide):
+            return index
+        if roles and _agree(cells, roles, sample_columns(records[index + 1 :], len(cells))):
             return index
     return None
 
 
+def _ends_sentence(cell: str) -> bool:
+    return cell.endswith((".", "!", "?", "…"))
+
+
+def _agree(names: list[str], roles: dict[str, str], columns: list[list[str]]) -> bool:
+    """Tell whether the columns hold what the names above them say."""
+
+    def is_sentence(cell: str) -> bool:
+        return not is_id(cell) and (cell.count(" ") > 2 or _ends_sentence(cell))
+
+    def holds(role: str | None, column: list[str]) -> bool:
+        if role in NOT_TEXT:
+            return share(is_sentence, column) < 0.5
+        if role is None or role in UNNAMED or not column or not can_identify(role):
+            return True
+        return guess_language(column, [role, DEFAULT_SOURCE, DEFAULT_TARGET]) == role
+
+    pairs = list(zip(names, columns, strict=True))
+    if any(share(is_id, column) == 1 and not is_id(name) for name, column in pairs):
+        return True
+    is_sentences = all(map(_ends_sentence, filled(names))) and set(roles.values()) <= set(UNNAMED)
+    return not is_sentences and all(holds(roles.get(name), column) for name, column in pairs)
+
+
 def _stands_out(cells: list[str], below: list[list[str]]) -> bool:
-    """Whether single words stand above a column of ids and a column of sentences."""
+    """Tell whether single words stand above a column of ids and a column of sentences."""
     columns = [filled([row[i] for row in below if i < len(row)]) for i in range(len(cells))]
     return (
         len(below) > 1
-        and not any(map(is_prose, cells))
+        and not any(is_prose(cell) or is_id(cell) for cell in cells)
         and any(share(is_id, column) == 1 for column in columns)
         and any(share(is_prose, column) > 0.8 for column in columns)
     )
@@ -113,6 +171,7 @@ def sample_columns(records: list[Record], width: int) -> list[list[str]]:
 
 
 def ambiguous(name: str, cause: str, example: str = "id,-,en,tr") -> UserError:
+    """Return the error for a table whose columns the user has to name."""
     return UserError(
         f"{name}: {cause}. Say what each column holds with `columns`, as in `columns='{example}'` "
         "(- skips a column)."
@@ -120,6 +179,7 @@ def ambiguous(name: str, cause: str, example: str = "id,-,en,tr") -> UserError:
 
 
 def roles_given(columns: str, width: int, name: str) -> list[str]:
+    """Return the roles that the user gave in `columns`."""
     names = [word.strip() or SKIP for word in columns.split(",")]
     roles = [SKIP if word in (SKIP, "_") else role_named(word, ()) or word for word in names]
     if len(roles) != width:
@@ -128,14 +188,21 @@ def roles_given(columns: str, width: int, name: str) -> list[str]:
             "for those to skip, or set the `delimiter`."
         )
     if any(roles.count(role) > 1 for role in NOT_TEXT if role != SKIP):
-        raise UserError(f"`columns='{columns}'` names one thing twice. Only a language may recur.")
+        raise UserError(f"`columns='{columns}'` names one thing twice. Only languages may repeat.")
     return [canonical(role) for role in roles]
 
 
 def roles_from_header(
     header: list[str], columns: list[list[str]], asked: Sequence[str], name: str
 ) -> list[str]:
-    roles = [role_named(cell, asked) or SKIP for cell in header]
+    """Return each column's role from its name, and from its cells where the name is unknown."""
+    exact = [_role_of_name(cell, asked) for cell in header]
+    # "Turkish (old)" gives way to a plain "Turkish", and "comment (old)" to any column of text.
+    taken = {*exact, *(UNNAMED if set(exact) - {None, *NOT_TEXT} else ())}
+    roles = [
+        role or (SKIP if (loose := role_named(cell, asked)) in taken else loose or SKIP)
+        for cell, role in zip(header, exact, strict=True)
+    ]
     ranks = {i: id_rank(header[i]) or 0 for i, role in enumerate(roles) if role == ID}
     best = [i for i in ranks if ranks[i] == min(ranks.values())]
     best = [i for i in best if re.search("(?i)id$", header[i].strip())] or best
@@ -177,6 +244,7 @@ def roles_from_header(
 
 
 def roles_from_cells(columns: list[list[str]], name: str) -> list[str]:
+    """Return each column's role in a table without a header."""
     roles = [_role_of(column) if len(columns) > 1 else TEXT for column in columns]
     if (
         roles[0] == TEXT
@@ -194,13 +262,17 @@ def roles_from_cells(columns: list[list[str]], name: str) -> list[str]:
     if len(times) == 2 and _rise(columns[times[0]], columns[times[1]]):
         roles[times[0]], roles[times[1]] = START, END
     candidates = names or [i for i in numbers if roles[i] == SKIP]
-    # Two ids may be two names of a clip, as in MSVD. Otherwise the clip's is the one that recurs.
-    kinds = {index: len(set(columns[index])) for index in candidates}
-    if candidates:
-        roles[min(candidates, key=kinds.__getitem__)] = ID
     texts = [i for i, role in enumerate(roles) if role == TEXT]
+    credits = [i for i in texts[1:] if share(_CREDIT.search, columns[i]) >= 0.8]
+    for index in credits:
+        roles[index] = SKIP
+        texts.remove(index)
+    # Of several id columns, the clip's has the fewest distinct values, since its captions share it.
+    kinds = {index: len(set(columns[index])) for index in candidates}
     unclear_ids = len(candidates) > 1 and len(set(kinds.values())) == 1 and not names
-    if not texts or unclear_ids:
+    if candidates and not unclear_ids:
+        roles[min(candidates, key=kinds.__getitem__)] = ID
+    if not texts or (unclear_ids and len(texts) == 1):  # sentence pairs need no id
         first = " | ".join(column[0][:30] for column in columns if column)
         raise ambiguous(name, f"it has no header, and its columns ({first}) are unclear")
     if len(texts) == 2:

@@ -1,4 +1,4 @@
-"""Tab-, comma- and semicolon-separated text, `<clip> <caption>` lines and plain lines."""
+"""Reads TSV, CSV, `source ||| target` pairs, `<clip> <caption>` lines and plain sentences."""
 
 import csv
 import re
@@ -13,12 +13,14 @@ from msvdtr_tf.errors import UserError, suggest
 
 PLAIN = "one sentence a line"
 _SIGNS = {"tab": "\t", "comma": ",", "semicolon": ";", "bar": "|", "space": " ", "none": ""}
+PAIR_SIGN = "|||"
 _SAMPLE = 500
 
 
 def read_delimited(
     lines: list[str], file: DataFile, options: ReadOptions, asked: Sequence[str]
 ) -> Table:
+    """Split lines into cells, at the delimiter that `options` names or the content shows."""
     name = file.name
     if max(map(len, lines), default=0) > options.max_line_length:
         number = next(n for n, line in enumerate(lines, 1) if len(line) > options.max_line_length)
@@ -37,6 +39,9 @@ def read_delimited(
     if sign == " ":
         records = [(number, line.split(maxsplit=1)) for number, line in enumerate(lines, 1)]
         return Table(name, "<clip> <caption> lines", records)
+    if sign == PAIR_SIGN:
+        records = [(number, line.split(sign)) for number, line in enumerate(lines, 1)]
+        return Table(name, "|||-separated", records)
     csv.field_size_limit(max(csv.field_size_limit(), 2 * options.max_line_length))
     called = next((word for word in _SIGNS if _SIGNS[word] == sign), sign)
     if sign == "\t":
@@ -48,7 +53,7 @@ def read_delimited(
 
 
 def read_records(lines: list[str], name: str) -> list[Record]:
-    """Read a table of single words or names, at whichever of tab, comma and semicolon fits best."""
+    """Read a table of words or names, split at tabs, commas or semicolons."""
     sign = max("\t,;", key=lambda sign: sum(sign in line for line in lines))
     records = (
         _tab_records(lines, name) if sign == "\t" else _quoted_records(lines, name, sign, True)
@@ -58,13 +63,13 @@ def read_records(lines: list[str], name: str) -> list[Record]:
 
 def _sign_called(name: str) -> str:
     sign = "\t" if name == "\\t" else _SIGNS.get(name.lower(), name)
-    if len(sign) > 1 or sign in ('"', "\n", "\r"):
+    if (len(sign) > 1 and sign != PAIR_SIGN) or sign in ('"', "\n", "\r"):
         raise UserError(f"`delimiter` cannot be {name!r}. {suggest(name, _SIGNS)}")
     return sign
 
 
 def _find_sign_after_ids(lines: list[str]) -> str:
-    """A file such as train.en holds plain sentences, unless an id opens each."""
+    """Find the delimiter of a file such as train.en, which has none unless lines start with ids."""
     sample = filled(lines[:_SAMPLE])
     if share(lambda line: "\t" in line, sample) >= 0.9:
         return "\t"
@@ -73,9 +78,11 @@ def _find_sign_after_ids(lines: list[str]) -> str:
 
 
 def _find_sign(lines: list[str], ending: str, asked: Sequence[str]) -> str:
-    """Sentences hold commas too, so a sign counts only with a header, ids or the file's ending."""
+    """Find the delimiter. Sentences have commas too, so it takes a header, ids or a file ending."""
     sample = [line for line in lines[:_SAMPLE] if line.strip()]
     sample = [line for line in sample if not line.startswith("# ")] or sample
+    if share(lambda line: PAIR_SIGN in line and "\t" not in line, sample) > 0.5:
+        return PAIR_SIGN
     tables = {
         sign: [
             next(csv.reader([line[:2000].replace("\r", " ")], delimiter=sign)) for line in sample
@@ -95,7 +102,7 @@ def _find_sign(lines: list[str], ending: str, asked: Sequence[str]) -> str:
         ):
             return sign
     starts = [line.split()[0] for line in sample if len(line.split()) > 1]
-    # A sentence may open with a number, so numbers alone must open many lines.
+    # A sentence may open with a number, so plain numbers are ids only if many lines have one.
     if share(is_id, starts) >= 0.9 and (len(starts) > 2 or not "".join(starts).isdigit()):
         return " "
     if ending in (".csv", ".tsv"):
@@ -136,6 +143,12 @@ def _quoted_records(lines: list[str], name: str, sign: str, padded: bool) -> lis
     records, number = [], 1
     try:
         for cells in reader:
+            if reader.line_num > number and _swallows_rows(cells, sign, padded):
+                raise UserError(
+                    f"{name}:{number} has an open quote that joins the rows down to line "
+                    f"{reader.line_num} into one cell. Close or remove the quote, or remove the "
+                    "line breaks if it really is one cell."
+                )
             records.append((number, cells))
             number = reader.line_num + 1
     except csv.Error as error:
@@ -145,3 +158,18 @@ def _quoted_records(lines: list[str], name: str, sign: str, padded: bool) -> lis
             "`max_line_length`."
         ) from error
     return records
+
+
+def _swallows_rows(cells: list[str], sign: str, padded: bool) -> bool:
+    """Tell whether a cell with line breaks is really several rows between two stray quotes."""
+    for cell in cells:
+        below = filled(cell.split("\n")[1:])
+        starts = [line.partition(sign)[0].strip() for line in below if sign in line]
+        if cell is not cells[0] and is_id(cells[0]):
+            if any(is_id(start) and start.isdigit() == cells[0].isdigit() for start in starts):
+                return True
+        else:  # In a sentence, a space follows a comma. Between cells, there is usually none.
+            signs = cell.count(sign) - (0 if padded else cell.count(sign + " "))
+            if signs >= len(below) * (len(cells) - 1) > 0:
+                return True
+    return False

@@ -1,6 +1,7 @@
 """Finds the caption files in a folder or a zip, and reads splits and languages from their names."""
 
 import logging
+import math
 import re
 import zipfile
 import zlib
@@ -37,14 +38,18 @@ _SPLIT_NAMES = {
 _SIDES = {"src": "source", "source": "source", "tgt": "target", "trg": "target", "target": "target"}
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
 _STRAY_WORDS |= {"notes", "requirements", "manifest", "vocab", "vocabulary", "dict", "codes"}
-_STRAY_WORDS |= {"checksums", "stats", "terms"}
+_STRAY_WORDS |= {"checksums", "stats", "terms", "infos"}
 
 
 @dataclass(frozen=True)
 class Hints:
-    """`family` is the name without its language: files that share it are parallel.
+    """What a file's path says about its content.
 
-    `is_sentences` marks a name such as train.en, which promises sentences and no header.
+    Attributes:
+        split: The split that the path names, if any.
+        language: The language that the path names, if it names exactly one.
+        family: The path's words without the language. Parallel files have the same family.
+        is_sentences: Whether the name is like train.en, which means sentences and no header.
     """
 
     split: str | None
@@ -55,7 +60,7 @@ class Hints:
 
 @dataclass(frozen=True)
 class DataFile:
-    """`path` is relative to the folder or zip, and `name` is the one for messages."""
+    """A file on disk or in a zip. `path` is relative to the corpus, and `name` is for messages."""
 
     name: str
     path: PurePosixPath
@@ -132,7 +137,7 @@ def _read_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo, name: str) -
 
 def _on_disk(file: Path, relative: Path, asked: Sequence[str]) -> DataFile:
     path = PurePosixPath(relative.as_posix())
-    return DataFile(str(file), path, hints_from(path, asked), partial(read_bytes, file))
+    return DataFile(str(file), path, hints_from(path, asked), partial(read_bytes, file, math.inf))
 
 
 def _files_under(folder: Path, depth: int = 1) -> list[Path]:
@@ -155,7 +160,7 @@ def _files_under(folder: Path, depth: int = 1) -> list[Path]:
 
 
 def _likely(files: list[DataFile]) -> list[DataFile]:
-    """Leave out strays, and the folders below the train, val and test files."""
+    """Leave out files such as a README, and those in folders below the train, val and test."""
     files = sorted(filter(_may_hold_captions, files), key=lambda file: file.path)
     if strays := [file for file in files if _is_stray(file)]:
         logger.info("Ignored %s.", name_some(file.name for file in strays))
@@ -176,7 +181,9 @@ def _may_hold_captions(file: DataFile) -> bool:
     if file.ending in OTHER_ENDINGS | MEDIA_ENDINGS:
         return False
     named = file.hints.split or file.hints.language or file.ending in (".id", ".ids")
-    return file.ending in TABLE_ENDINGS or bool(named)
+    first, _, second = file.ending[1:].partition("-")  # as in corpus.en-tr
+    is_pair = language_code(first) and language_code(second)
+    return file.ending in TABLE_ENDINGS or bool(named or is_pair)
 
 
 def _is_stray(file: DataFile) -> bool:
@@ -186,11 +193,12 @@ def _is_stray(file: DataFile) -> bool:
 
 @lru_cache(maxsize=64)
 def split_named(name: str) -> str | None:
+    """Return the split that a word such as "dev" or "Training" stands for, or None."""
     return _SPLIT_NAMES.get(fold(name.strip()).rstrip("0123456789_"))
 
 
 def words_of(name: str) -> list[str]:
-    """Cut a name at signs, digits and capitals: videoID and video_id give the same words."""
+    """Split a name into lower-case words, so that videoID and video_id give the same ones."""
     words = []
     for run in re.findall(r"[^\W_]+", name):
         words += _WORD.findall(run) if run.isascii() else [run]
@@ -198,7 +206,7 @@ def words_of(name: str) -> list[str]:
 
 
 def hints_from(path: PurePosixPath, asked: Sequence[str]) -> Hints:
-    """Read the file's own name first, and then its folders'. `asked` are the user's languages."""
+    """Find a split and a language in a file's name, or else in the names of its folders."""
 
     def language(word: str) -> str | None:
         own = next((name for name in asked if fold(name) == word), None)

@@ -1,38 +1,58 @@
-"""Recognises a file's format from its content, and reads workbooks and subtitles into tables."""
+"""Recognises a file's format from its content and reads it into tables, or refuses it by name."""
 
-import datetime
-import html
 import io
+import json
+import math
 import re
-import unicodedata
-import warnings
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from itertools import islice
-from pathlib import Path, PurePath
-from typing import Any
+from xml.etree.ElementTree import Element, ParseError
 
-import webvtt
-from webvtt.errors import MalformedCaptionError, MalformedFileError
+from defusedxml import DefusedXmlException, ElementTree
 
-from msvdtr_tf.corpus.filenames import SUBTITLE_ENDINGS, without_media_ending
-from msvdtr_tf.corpus.lines import decode_text, gunzip, read_lines, room_for, split_lines, too_large
-from msvdtr_tf.corpus.model import ReadOptions, Span
+from msvdtr_tf.corpus.filenames import SUBTITLE_ENDINGS
+from msvdtr_tf.corpus.lines import decode_text, gunzip, room_for, split_lines, too_large
+from msvdtr_tf.corpus.model import ReadOptions
 from msvdtr_tf.corpus.reading.delimited import read_delimited
-from msvdtr_tf.corpus.reading.files import ZIP_ERRORS, DataFile, open_zip
+from msvdtr_tf.corpus.reading.files import DataFile
 from msvdtr_tf.corpus.reading.json_layouts import read_json
-from msvdtr_tf.corpus.reading.table import Record, Table, filled, seconds
+from msvdtr_tf.corpus.reading.subtitles import parse_name, read_subtitles
+from msvdtr_tf.corpus.reading.table import Table
+from msvdtr_tf.corpus.reading.workbook import is_workbook, read_workbook
 from msvdtr_tf.errors import UserError
-from msvdtr_tf.language.codes import language_code
+from msvdtr_tf.language.codes import base_language, tag_language
 
-SUBTITLES = "subtitles"
-_OPENS_JSON = re.compile(r'\s*(\[\s*)?\{\s*"')
+SUBTITLES, JSON, TMX = "subtitles", "JSON", "TMX"
+# How each format opens. Those after TMX are only recognised, so as not to be read as sentences.
+_OPENINGS = {
+    JSON: r'(\[\s*)?\{\s*"|\[\s*(\[\s*)?"[^\n]*"\s*[,\]]',
+    TMX: r"(<[?!][^>]*>\s*)*<tmx[\s>]",
+    "XML or HTML": r"""<\?xml|<![-dD]|<(?i:html)|<[\w:]+\s+[\w:-]+=["'][^<>]*>\s*(<|[^\n]*</seg>)"""
+    r"|<(?!unk>)\w+>\s*(<\w+>\s*<|\n\s*<)\w|<(seg|doc) \w+=",
+    "SubStation subtitles": r"\[Script Info\]",
+    "SRT or WebVTT under another file ending": r"WEBVTT|(\d+\n)?[\d:.,]+ --> \d",
+    "timed text": r"[\d:]+:\d\d\.\d{3},[\d:]+:\d\d\.\d{3}\n|\{\d+\}\{\d+\}|\[\d+:\d\d[.:]\d+\]",
+    "a gettext catalogue": r'(#[^\n]*\n)*msg(id|ctxt) "',
+    "CoNLL-U": r"(#[^\n]*\n)*1(-\d+)?(\t[^\t\n]+){9}\n[12]\t(?=[^\n]*\t_)",
+    "YAML": r"(---\n)?(- )?[\w-]+:[^\n]*\n +(- |[\w-]+:)|---\n(- |[\w-]+:)",
+    "Python data": r"(\[\s*)?\{\s*'",
+    "RTF": r"\{\\rtf",
+    "PDF": r"%PDF-",
+}
+_TMX_CODES = {"bpt", "ept", "it", "ph", "ut"}  # these hold the source document's formatting
+_XML_LANG = "{http://www.w3.org/XML/1998/namespace}lang"
 
 
 def read_tables(file: DataFile, options: ReadOptions, asked: Sequence[str] = ()) -> list[Table]:
-    content = gunzip(file.read(), file.name, options.max_unpacked_mb)
+    """Read a file of any format. Only a workbook gives more than one table."""
+    content = gunzip(file.read(), file.name, options.max_unpacked_mb, math.inf)
     if is_workbook(content, file.name):
         return read_workbook(content, file.name, options.max_unpacked_mb)
+    if is_parquet(content):
+        lines = parquet_lines(content, file.name, options.max_unpacked_mb)
+        table = read_json(lines, file.name, options.max_json_depth)
+        table.layout = "Parquet"
+        return [table]
     lines = split_lines(decode_text(content, file.name, options.encoding))
     return [read_text_table(lines, file, options, asked)]
 
@@ -40,128 +60,93 @@ def read_tables(file: DataFile, options: ReadOptions, asked: Sequence[str] = ())
 def read_text_table(
     lines: list[str], file: DataFile, options: ReadOptions, asked: Sequence[str] = ()
 ) -> Table:
-    """Read the lines of a text file as subtitles, JSON, delimited cells or plain sentences."""
-    if file.ending in SUBTITLE_ENDINGS:
-        video, language = video_and_language(file.path, asked)
-        header = ["video", "start", "end", language or "text"]
-        return Table(file.name, SUBTITLES, read_cues(lines, file.name, video), header)
-    if is_json(lines, file) and options.delimiter is None:
+    """Read the lines of a text file as subtitles, JSON, TMX, delimited cells or sentences."""
+    structure = structure_of(lines, file)
+    if structure == SUBTITLES:
+        video, language, _ = parse_name(file.path, asked)
+        return read_subtitles(lines, file.name, video, language)
+    if structure is None or options.delimiter is not None:
+        return read_delimited(lines, file, options, asked)
+    if structure == JSON:
         return read_json(lines, file.name, options.max_json_depth)
-    return read_delimited(lines, file, options, asked)
-
-
-def is_json(lines: list[str], file: DataFile) -> bool:
-    opening = "".join(islice(filter(str.strip, lines), 3))
-    return file.ending in (".json", ".jsonl", ".ndjson") or (
-        not file.hints.is_sentences and bool(_OPENS_JSON.match(opening))
+    if structure == TMX:
+        return _read_tmx(lines, file.name)
+    raise UserError(
+        f"{file.name} looks like {structure}, which cannot be read. Convert it to TSV, JSON, TMX "
+        "or an .srt file. If its lines really are sentences, pass `delimiter='none'`."
     )
 
 
-def is_workbook(content: bytes, name: str) -> bool:
-    if content.startswith(b"\xd0\xcf\x11\xe0"):
-        raise UserError(f"{name} is an old or locked workbook. Save it as plain xlsx.")
-    return content.startswith(b"PK\x03\x04")
+def structure_of(lines: list[str], file: DataFile) -> str | None:
+    """Name the format of a text file, or return None for delimited cells and plain sentences."""
+    if file.ending in SUBTITLE_ENDINGS:
+        return SUBTITLES
+    if file.ending in (".json", ".jsonl", ".ndjson"):
+        return JSON
+    opening = "\n".join(line[:1000] for line in islice(filter(str.strip, lines), 30)).lstrip()
+    found = next((name for name, start in _OPENINGS.items() if re.match(start, opening)), None)
+    if found == JSON and file.hints.is_sentences:
+        return None
+    return found or {".xml": "XML", ".yaml": "YAML", ".yml": "YAML"}.get(file.ending)
 
 
-def read_workbook(content: bytes, name: str, max_mb: int | None = None) -> list[Table]:
-    """Return a table for each visible sheet that holds anything."""
-    with open_zip(io.BytesIO(content), name) as archive:
-        if sum(member.file_size for member in archive.infolist()) > room_for(max_mb):
-            raise too_large(name, max_mb)
+def is_parquet(content: bytes) -> bool:
+    """Tell whether the content is a Parquet file."""
+    return content.startswith(b"PAR1\x15") or (content[:4] == content[-4:] == b"PAR1")
+
+
+def parquet_lines(content: bytes, name: str, max_mb: int | None = None) -> list[str]:
+    """Return the rows of a Parquet file as JSON Lines, without binary values such as images."""
     try:
-        sheets = _read_sheets(content, results=False)
-        cells = (cell for records in sheets.values() for _, row in records for cell in row)
-        if any(cell.startswith("=") for cell in cells):
-            _put_results(sheets, _read_sheets(content, results=True))
-    except (*ZIP_ERRORS, KeyError, ValueError, TypeError, SyntaxError) as error:
-        raise UserError(f"{name} is not a readable workbook ({error}). Save it as xlsx.") from error
-    return [
-        Table(name if len(sheets) == 1 else f"{name}[{title}]", "a workbook", records, sheet=title)
-        for title, records in sheets.items()
-        if any(filled(cells) for _, cells in records)
-    ]
-
-
-def _read_sheets(content: bytes, results: bool) -> dict[str, list[Record]]:
-    from openpyxl import load_workbook  # slow to import
-    from openpyxl.utils.escape import unescape
-
-    sheets = {}
-    with warnings.catch_warnings(action="ignore"):  # about styles, which do not matter here
-        book = load_workbook(io.BytesIO(content), read_only=True, data_only=results)
-        for sheet in book.worksheets:
-            if sheet.sheet_state == "visible":
-                sheet.reset_dimensions()  # some programs state too small a size
-                rows = enumerate(sheet.iter_rows(values_only=True), 1)
-                sheets[sheet.title] = [(n, [unescape(_text(v)) for v in row]) for n, row in rows]
-    return sheets
-
-
-def _put_results(sheets: dict[str, list[Record]], results: dict[str, list[Record]]) -> None:
-    """Replace formulas by their results. One that has no result was meant as text."""
-    for title, records in sheets.items():
-        for (_, cells), (_, values) in zip(records, results[title], strict=True):
-            for column, value in enumerate(values):
-                if value == "#NAME?" and cells[column].startswith("=-"):
-                    cells[column] = cells[column][1:]  # an id such as -4wsuPCjDBc_5_15
-                elif value:
-                    cells[column] = value
-
-
-def _text(value: Any) -> str:
-    if isinstance(value, datetime.timedelta):
-        value = value.total_seconds()
-    if isinstance(value, float) and value.is_integer():
-        value = int(value)
-    return "" if value is None else str(value)
-
-
-def video_and_language(path: PurePath, asked: Sequence[str] = ()) -> tuple[str, str | None]:
-    """Read names such as talk.srt, talk.tr.srt, talk.en-US.vtt and talk.mp4.srt."""
-    stem = unicodedata.normalize("NFC", path.stem)
-    video, _, tag = stem.rpartition(".")
-    language = language_code(tag.split("-")[0]) or (tag if tag in asked else None)
-    if video and language:
-        return without_media_ending(video), language
-    return without_media_ending(stem), None
-
-
-def read_cues(lines: list[str], name: str, video: str) -> list[Record]:
-    """Return the video, start, end and text of each subtitle."""
-    timings = [number for number, line in enumerate(lines, 1) if "-->" in line]
-    if not timings:
-        return []
-    text = "\n".join(line.strip() for line in lines).strip().split("\n")
-    try:
-        cues = webvtt.from_buffer(text, "vtt" if text[0].startswith("WEBVTT") else "srt").captions
-    except (MalformedFileError, MalformedCaptionError) as error:
-        raise UserError(f"{name} is not valid SRT or WebVTT: {error}.") from error
-    if len(cues) != len(timings):  # the library skips what it cannot read
-        read = {seconds(cue.start) for cue in cues}
-        unread = (n for n in timings if seconds(lines[n - 1].split("-->")[0]) not in read)
+        import pyarrow.parquet
+    except ImportError as error:
         raise UserError(
-            f"{name}:{next(unread, timings[0])}: only {len(cues)} of {len(timings)} subtitles "
-            "can be read. Write times as 00:00:05,000 --> 00:00:07,500, with the text below."
-        )
-    return [
-        (number, [video, cue.start, cue.end, html.unescape(cue.text)])
-        for number, cue in zip(timings, cues, strict=True)
-    ]
+            f"Reading {name} needs pyarrow. Install it, in msvdtr-tf's source folder, with: "
+            "pip install '.[parquet]'"
+        ) from error
+
+    def as_text(value: object) -> str | None:
+        return None if isinstance(value, bytes) else str(value)
+
+    lines, room = [], room_for(max_mb)
+    try:
+        for batch in pyarrow.parquet.ParquetFile(io.BytesIO(content)).iter_batches(256):
+            for row in batch.to_pylist():
+                lines.append(json.dumps(row, default=as_text, ensure_ascii=False))
+                if (room := room - len(lines[-1])) < 0:
+                    raise too_large(name, max_mb)
+    except (pyarrow.ArrowException, OSError, ValueError) as error:
+        raise UserError(f"{name} is a damaged Parquet file ({error}). Copy it again.") from error
+    return lines
 
 
-def read_spans(path: Path, video: str) -> list[Span]:
-    cues = read_cues(read_lines(path), str(path), video)
-    spans = (Span(video, seconds(start) or 0, seconds(end) or 0) for _, (_, start, end, _) in cues)
-    return [span for span in spans if span.end > span.start]
+def _read_tmx(lines: list[str], name: str) -> Table:
+    """Read a translation memory: a record for each unit, and a column for each language."""
+    units: list[dict[str, str]] = []
+    dropped = []
+    try:
+        for _, unit in ElementTree.iterparse(io.StringIO("\n".join(lines).lstrip())):
+            if _tag(unit) == "tu":
+                units.append(texts := {})
+                for variant in unit.iterfind("{*}tuv"):
+                    tag = variant.get(_XML_LANG) or variant.get("lang") or ""
+                    language = tag_language(tag) or base_language(tag)
+                    if not language or language in texts:
+                        dropped.append((len(units), "text without a language of its own"))
+                    else:
+                        texts[language] = " ".join(map(_segment, variant.iterfind("{*}seg")))
+                unit.clear()
+    except (ParseError, DefusedXmlException, RecursionError) as error:
+        raise UserError(f"{name} is not valid TMX: {error}.") from error
+    header = list(dict.fromkeys(language for texts in units for language in texts))
+    records = [(n, [texts.get(key, "") for key in header]) for n, texts in enumerate(units, 1)]
+    return Table(name, TMX, records, header, roles=header, dropped=dropped)
 
 
-def subtitles_beside(videos: Iterable[Path]) -> dict[Path, list[Path]]:
-    """Return the subtitle files of each video that has any."""
-    videos = list(videos)
-    found = defaultdict(list)
-    for folder in {video.parent for video in videos}:
-        for file in sorted(folder.glob("*")):
-            if file.suffix.lower() in SUBTITLE_ENDINGS:
-                found[folder, video_and_language(file)[0]].append(file)
-    keys = {video: (video.parent, unicodedata.normalize("NFC", video.stem)) for video in videos}
-    return {video: found[key] for video, key in keys.items() if key in found}
+def _tag(element: Element) -> str:
+    return element.tag.rpartition("}")[2]
+
+
+def _segment(element: Element) -> str:
+    inner = (("" if _tag(e) in _TMX_CODES else _segment(e)) + (e.tail or "") for e in element)
+    return (element.text or "") + "".join(inner)

@@ -1,4 +1,4 @@
-"""Files that give each clip a second name, such as MSVD's youtube_mapping.txt."""
+"""Reads the files that give each clip a second name, such as MSVD's youtube_mapping.txt."""
 
 import logging
 from pathlib import Path
@@ -14,6 +14,7 @@ logger = logging.getLogger(__name__)
 
 
 def is_id_map(filename: str) -> bool:
+    """Tell whether a file's name marks it as a mapping of ids."""
     path = Path(filename)
     words = words_of(path.stem)
     named = {"map", "mapping", "mappings"} & {*words} and not any(map(split_named, words))
@@ -27,14 +28,14 @@ def find_id_map(folder: Path) -> dict[str, str]:
 
 
 def parse_id_map(lines: list[str], name: str) -> dict[str, str]:
-    """Return each name's partner, both ways, from lines that hold two names."""
+    """Read lines of two names each, and map each name to the other."""
     aliases: dict[str, str] = {}
     for number, cells in read_records(lines, name):
         names = filled([cell.strip(' "') for cell in cells]) if cells[1:] else cells[0].split()
         if len(names) != 2:
             raise UserError(
                 f"{name}:{number} does not hold two names, as each line of an id mapping must. "
-                "Mend it, or name the right file with `id_map`."
+                "Correct it, or name the right file with `id_map`."
             )
         first, second = map(without_media_ending, names)
         if (

@@ -1,16 +1,15 @@
-"""JSON and JSON Lines: COCO, Karpathy's splits, MSR-VTT, VATEX, MLDS and plain records."""
+"""Reads JSON and JSON Lines: plain records, and the layouts of COCO, MSR-VTT, VATEX and others."""
 
 import json
 import re
-from collections import Counter
 from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any
 
 from msvdtr_tf.corpus.filenames import without_media_ending
-from msvdtr_tf.corpus.reading.columns import NOT_TEXT, TEXT, role_named
+from msvdtr_tf.corpus.reading.columns import ID, NOT_TEXT, TEXT, UNNAMED, role_named
 from msvdtr_tf.corpus.reading.files import split_named
-from msvdtr_tf.corpus.reading.table import Record, Table, is_id, is_prose
+from msvdtr_tf.corpus.reading.table import Record, Table, is_id, is_prose, seconds
 from msvdtr_tf.errors import UserError
 
 Fields = dict[str, Any]
@@ -19,10 +18,14 @@ COCO = "COCO JSON"
 _VATEX_TRANSLATED = 5  # a video's last five captions in each language translate each other
 _MOST_FIELDS = 200
 _NOT_SPACE = re.compile(r"\S")
+_RECORDS, _KEYED, _LINES = "JSON records", "JSON keyed by clip", "JSON Lines"
+_METADATA = {"info", "licenses", "meta", "metadata"}
+_SPAN_KEYS = ("segment", "timestamp", "span")
 
 
 def read_json(lines: list[str], name: str, max_depth: int) -> Table:
-    repeated: list[str] = []
+    """Return a table with a record for each caption or sentence pair."""
+    repeated: list[tuple[str, Any]] = []
     values = _parse(lines, name, max_depth, repeated)
     aliases: dict[str, str] = {}
     try:
@@ -30,7 +33,7 @@ def read_json(lines: list[str], name: str, max_depth: int) -> Table:
             layout, items = _layout(values[0][1], aliases)
             numbered = list(enumerate(items, 1))
         else:
-            layout, numbered = "JSON Lines", values
+            layout, numbered = _LINES, values
         flat = [(number, row) for number, item in numbered for row in _flatten(item)]
     except (AttributeError, KeyError, TypeError, ValueError) as error:
         raise UserError(
@@ -41,17 +44,40 @@ def read_json(lines: list[str], name: str, max_depth: int) -> Table:
     if len(header) > _MOST_FIELDS:
         raise UserError(f"{name} has {len(header):,} different fields. Give its records the same.")
     records: list[Record] = [(n, [row.get(key, "") for key in header]) for n, row in flat]
-    return Table(name, layout, records, header=header, aliases=aliases, repeated_keys=repeated)
+    table = Table(name, layout, records, header, aliases=aliases)
+    for key, lost in repeated:
+        table.repeated_keys.append(key)
+        table.dropped += [(1, "repeated JSON key")] * (len(lost) if isinstance(lost, list) else 1)
+    if layout in (_RECORDS, _KEYED, _LINES):
+        read = {cell for _, cells in records for cell in cells}
+        for line, value in values:
+            unread = (key for key, text in _named_texts(value, top=True) if text not in read)
+            table.dropped += [(line, f'"{key}" nested in an unknown way') for key in unread]
+    return table
+
+
+def _named_texts(value: Any, key: str = "", top: bool = False) -> Iterator[tuple[str, str]]:
+    """Yield every sentence under a key such as "caption", at any depth, to see if it was read."""
+    if isinstance(value, list):
+        for item in value:
+            yield from _named_texts(item, key)
+    elif isinstance(value, dict):
+        for inner, item in value.items():
+            if not (top and isinstance(item, str)) and inner not in _METADATA:
+                yield from _named_texts(item, inner)
+    elif isinstance(value, str) and " " in value and _role(key) not in (None, *NOT_TEXT):
+        yield key, value
 
 
 def _parse(
-    lines: list[str], name: str, max_depth: int, repeated: list[str]
+    lines: list[str], name: str, max_depth: int, repeated: list[tuple[str, Any]]
 ) -> list[tuple[int, Any]]:
-    """Return the file's values, each with its first line, and note the `repeated` keys."""
+    """Return each value with its line number, and add overwritten members to `repeated`."""
 
     def as_object(pairs: list[tuple[str, Any]]) -> Fields:
         if len(members := dict(pairs)) < len(pairs):
-            repeated.extend(key for key, n in Counter(key for key, _ in pairs).items() if n > 1)
+            last = {key: index for index, (key, _) in enumerate(pairs)}
+            repeated.extend(pair for index, pair in enumerate(pairs) if index != last[pair[0]])
         return members
 
     # Numbers stay as they were written: an id may be 1.10, or too long for an int.
@@ -82,8 +108,9 @@ def _parse(
 
 
 def _layout(document: Any, aliases: dict[str, str]) -> tuple[str, list[Any]]:
+    """Return the name of a document's layout, and its records."""
     if isinstance(document, list):
-        return "JSON records", document
+        return _RECORDS, document
     if "annotations" in document and "image_id" in next(iter(document["annotations"]), ()):
         return COCO, list(_coco(document, aliases))
     if "videos" in document and "sentences" in document:
@@ -99,24 +126,78 @@ def _layout(document: Any, aliases: dict[str, str]) -> tuple[str, list[Any]]:
             for image in document["images"]
             for sentence in image["sentences"]
         ]
-    lists = {
+    if rows := _rows_of_columns(document):
+        return _RECORDS, rows
+    nested = {
         key: value
         for key, value in document.items()
-        if isinstance(value, list) and value and isinstance(value[0], dict)
+        if _holds_records(value) and (key not in _METADATA or len(document) == 1)
     }
-    if lists and all(map(split_named, lists)):
-        return "JSON records", [{**item, "split": key} for key in lists for item in lists[key]]
-    if len(lists) == 1 and not any(map(is_id, lists)):
-        return "JSON records", next(iter(lists.values()))
-    if captions := lists.get("annotations") or lists.get("sentences"):
-        return "JSON records", captions
-    if any(role_named(key, ()) for key in document) and not any(map(is_id, document)):
-        return "JSON Lines", [document]
-    return "JSON keyed by clip", [
-        {**(item if isinstance(item, dict) else {"caption": item}), "clip": clip}
+    if nested and all(map(split_named, nested)):
+        parts = ((key, _layout(value, aliases)[1]) for key, value in nested.items())
+        return _RECORDS, [{**_record(item), "split": key} for key, items in parts for item in items]
+    others = (value for key, value in document.items() if key not in {*nested, *_METADATA})
+    has_captions = any(isinstance(value, list) and any(map(_is_text, value)) for value in others)
+    if len(nested) == 1 and not any(map(is_id, nested)) and not has_captions:  # a wrapper key
+        ((key, value),) = nested.items()
+        if not (_is_record(document) and _has_id(document) and _role(key) in (None, TEXT)):
+            return _layout(value, aliases)
+    elif captions := nested.get("annotations") or nested.get("sentences"):
+        return _layout(captions, aliases)
+    if _is_record(document):
+        return _LINES, [document]
+    return _KEYED, [
+        {**_record(item), "clip": clip}
         for clip, value in document.items()
-        for item in (value if isinstance(value, list) else [value])
+        for item in (value or [None] if isinstance(value, list) else [value])
     ]
+
+
+def _record(item: Any) -> Fields:
+    return item if isinstance(item, dict) else {"caption": item}
+
+
+def _is_text(value: Any) -> bool:
+    return isinstance(value, str) and is_prose(value)
+
+
+def _is_record(value: Fields) -> bool:
+    """Tell whether an object's keys are the names of fields, and not the ids of clips."""
+    return any(map(_role, value)) and not any(is_id(key) and not _role(key) for key in value)
+
+
+def _has_id(record: Fields) -> bool:
+    return any(_role(key) == ID and isinstance(value, str) for key, value in record.items())
+
+
+def _holds_records(value: Any) -> bool:
+    """Tell whether a value is a list of records, or an object that is not itself one record."""
+    if isinstance(value, list):
+        return bool(value) and isinstance(value[0], dict)
+    if not isinstance(value, dict) or not value:
+        return False
+    if any(isinstance(inner, list) and _holds_records(inner) for inner in value.values()):
+        return not any(isinstance(inner, str) and _role(key) for key, inner in value.items())
+    has_content = any(isinstance(v, dict | list) or _is_text(v) for v in value.values())
+    return has_content and not _is_record(value)
+
+
+def _rows_of_columns(document: Fields) -> list[Fields]:
+    """Read a table that is stored column by column, as pandas writes it. Otherwise return []."""
+    columns = list(document.values())
+    if len(columns) < 2 or not all(isinstance(column, dict | list) for column in columns):
+        return []
+    roles = set(map(_role, document))
+    if roles <= {None, *NOT_TEXT} or not _is_record(document) or _METADATA & document.keys():
+        return []
+    if all(isinstance(column, dict) for column in columns):
+        keys = dict.fromkeys(key for column in columns for key in column)
+        rows = ({"id": key} | {n: c.get(key) for n, c in document.items()} for key in keys)
+        return [] if _is_record(keys) else list(rows)
+    are_lists = all(isinstance(c, list) and not _holds_records(c) for c in columns)
+    if ID in roles and are_lists and len(set(map(len, columns))) == 1:
+        return [dict(zip(document, row, strict=True)) for row in zip(*columns, strict=True)]
+    return []
 
 
 def _coco(document: Fields, aliases: dict[str, str]) -> Iterator[Fields]:
@@ -133,8 +214,8 @@ def _coco(document: Fields, aliases: dict[str, str]) -> Iterator[Fields]:
 
 def _flatten(item: Fields | str) -> Iterator[dict[str, str]]:
     """Yield a row for each caption of a record, whose fields may be lists or records."""
-    if isinstance(item, str):
-        item = {"caption": item}
+    if isinstance(item, str | None):
+        item = {"caption": item or ""}
     single: dict[str, str] = {}
     lists: dict[str, list[str]] = {}
     for key, value in item.items():
@@ -151,6 +232,14 @@ def _flatten(item: Fields | str) -> Iterator[dict[str, str]]:
     if "timestamps" in lists and "sentences" in lists:  # ActivityNet Captions
         for times, text in zip(lists["timestamps"], lists["sentences"], strict=True):
             yield {**single, "start": times[0], "end": times[1], "caption": text}
+        return
+    for key in filter(lists.__contains__, _SPAN_KEYS):
+        if len(lists[key]) == 2 and all(seconds(str(time)) is not None for time in lists[key]):
+            single["start"], single["end"] = lists.pop(key)
+    if lists and (children := _child_records(single, lists)):
+        has_id = _has_id(single)  # then a child's id only numbers its captions
+        for row in (row for child in children for row in _flatten(child)):
+            yield single | {k: v for k, v in row.items() if not (has_id and _role(k) == ID)}
         return
     if "chCap" in lists:
         lists["zh"] = lists.pop("chCap")
@@ -170,14 +259,32 @@ def _flatten(item: Fields | str) -> Iterator[dict[str, str]]:
         yield single
 
 
+def _child_records(single: dict[str, str], lists: dict[str, list[Any]]) -> list[Any]:
+    """Return the records inside a record that hold its captions, such as a video's segments."""
+    found = [
+        key
+        for key, items in lists.items()
+        if _holds_records(items) and _role(key) in (None, *UNNAMED)
+        if any(_role(inner) not in (None, *NOT_TEXT) for inner in items[0])
+    ]
+    texts = [key for key, items in lists.items() if items and _names_text(key)]
+    texts = texts or [key for key, text in single.items() if _names_text(key) and is_prose(text)]
+    has_own_text = any(key not in found for key in texts)
+    return lists[found[0]] if len(found) == 1 and not has_own_text else []
+
+
 @lru_cache(maxsize=_MOST_FIELDS)
+def _role(key: str) -> str | None:
+    return role_named(key, ())
+
+
 def _names_text(key: str) -> bool:
-    return role_named(key, ()) not in (None, *NOT_TEXT) or len(key) == 2
+    return _role(key) not in (None, *NOT_TEXT) or len(key) == 2
 
 
 def _caption(value: Any) -> str:
     if isinstance(value, dict):
-        value = next((text for key, text in value.items() if role_named(key, ()) == TEXT), value)
+        value = next((text for key, text in value.items() if _role(key) == TEXT), value)
     if not isinstance(value, str | None):
         raise TypeError(f"a caption is a {type(value).__name__}, not text")
     return value or ""

@@ -46,7 +46,7 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 
 @dataclass(frozen=True)
 class Layout:
-    """A table's records below its header, and the role of each column."""
+    """A table's header, the records below it, and the role of each column."""
 
     table: Table
     header: list[str] | None
@@ -54,6 +54,7 @@ class Layout:
     records: list[Record]
 
     def describe(self) -> str:
+        """Say how the table was understood, for the user to check."""
         names = self.header or [f"column {number + 1}" for number in range(len(self.roles))]
         used = [
             role if clean(name) == role or len(names) == 1 else f"{role} = {clean(name)}"
@@ -67,13 +68,17 @@ class Layout:
 
 @dataclass
 class LayoutFinder:
-    """Remembers the languages that it guessed, so that a small val file agrees with train."""
+    """Finds the layouts of a corpus's tables.
+
+    It remembers the languages that it identified, so that a small val file agrees with train.
+    """
 
     options: ReadOptions
     asked: list[str]
     _guessed: dict[object, list[str]] = field(default_factory=dict)
 
     def find(self, table: Table, hints: Hints, ending: str) -> Layout:
+        """Find a table's header, the roles of its columns and the languages of its text."""
         header, records = self._take_header(table, ending)
         width = len(header) if header is not None else usual_width(records)
         columns = column_roles.sample_columns(records, width)
@@ -82,6 +87,8 @@ class LayoutFinder:
             roles = [ID]
         elif self.options.columns is not None and not (table.layout == PLAIN and hints.language):
             roles = column_roles.roles_given(self.options.columns, width, table.name)
+        elif table.roles is not None:
+            roles = table.roles
         elif header is not None:
             roles = column_roles.roles_from_header(header, columns, self.asked, table.name)
         else:
@@ -89,7 +96,8 @@ class LayoutFinder:
         if (START in roles) != (END in roles) or (START in roles and ID not in roles):
             cause = "a span of a video needs an id, a start and an end column"
             raise column_roles.ambiguous(table.name, cause, "id,start,end,tr")
-        if LANGUAGE not in roles or len([role for role in roles if role not in NOT_TEXT]) > 1:
+        texts = [role for role in roles if role not in NOT_TEXT]
+        if LANGUAGE not in roles or (len(texts) > 1 and set(texts) != {TEXT}):
             roles = [SKIP if role == LANGUAGE else role for role in roles]
             roles = self._name_languages(roles, columns, hints, table.name)
         return Layout(table, header, roles, records)
@@ -125,7 +133,7 @@ class LayoutFinder:
         taken = [role for role in roles if role not in NOT_TEXT + UNNAMED]
         for role in filter(roles.__contains__, UNNAMED):
             texts = [text for i, r in enumerate(roles) if r == role for text in columns[i]]
-            languages[role] = self._language(role, texts)
+            languages[role] = self.language(role, texts)
         named = [*taken, *languages.values()]
         if languages and len(set(named)) < len(named):
             cause = f"two of its columns seem to be in one language ({named[-1]})"
@@ -133,8 +141,8 @@ class LayoutFinder:
         self._guessed[key] = [languages.get(role, role) for role in roles]
         return self._guessed[key]
 
-    def _language(self, role: str, texts: list[str]) -> str:
-        """Name a column that has no name: as the user does, unless its words clearly differ."""
+    def language(self, role: str, texts: list[str]) -> str:
+        """Return the language that the user asked for, unless the text is clearly in another."""
         source, target = self.options.source, self.options.target
         if role == TEXT:
             given, usual = [target, source], [DEFAULT_TARGET, DEFAULT_SOURCE]
@@ -153,7 +161,7 @@ def _width(cells: list[str]) -> int:
 
 
 def usual_width(records: list[Record]) -> int:
-    """The commonest width, where a blank cell at the end counts if its column is ever filled."""
+    """Return the most common number of cells, not counting last columns that are always blank."""
     rows = [cells for _, cells in records[:: len(records) // 2000 + 1] if filled(cells)]
     widest = max(map(_width, rows), default=1)
     counts = Counter(min(len(cells), widest) for cells in rows)
@@ -161,7 +169,7 @@ def usual_width(records: list[Record]) -> int:
 
 
 def count_titles(records: list[Record]) -> int:
-    """Count the comments and lone cells above a table that has no header."""
+    """Count the comment and title lines above a table that has no header."""
     for index, (_, cells) in enumerate(records[:20]):
         if len(filled(cells)) > 1 and cells[0].strip() != "#":
             above = [filled(title) for _, title in records[:index]]
@@ -175,7 +183,7 @@ def _opens_with_id(cells: list[str]) -> bool:
 
 @dataclass
 class RowMaker:
-    """Gathers the spans and the dropped rows of all the tables of a corpus."""
+    """Turns each record of a corpus into rows, or counts it as dropped with a reason."""
 
     max_length: int
     spans: dict[str, Span] = field(default_factory=dict)
@@ -184,6 +192,7 @@ class RowMaker:
     _ids: dict[str, str] = field(default_factory=dict)
 
     def drop(self, reason: str, place: str) -> None:
+        """Count a record that is left out."""
         self.dropped[reason] += 1
         self.first_dropped.setdefault(reason, place)
 
@@ -194,6 +203,9 @@ class RowMaker:
         texts = [(index, role) for index, role in enumerate(roles) if role not in NOT_TEXT]
         # Several columns in one language are several captions, not translations.
         groups = [texts] if len({role for _, role in texts}) == len(texts) else [[t] for t in texts]
+        header = [] if layout.table.header else list(map(_header_key, layout.header or []))
+        for line, reason in layout.table.dropped:
+            self.drop(reason, f"{name}:{line}")
         by_split: dict[str | None, list[Row]] = defaultdict(list)
         for line, cells in layout.records:
             if len(cells) != len(roles):
@@ -201,15 +213,16 @@ class RowMaker:
             if len(roles) > 1 and not "".join(cells).strip():
                 self.drop(BLANK_ROW, f"{name}:{line}")
                 continue
-            if cells == layout.header and layout.table.header is None:
+            if header and _repeats_header(cells, header, name, line):
                 self.drop("header repeated", f"{name}:{line}")
                 continue
-            clip = self.clip(cells, at, name, line) if ID in at else None
+            clip = self.clip(cells, at, layout, line) if ID in at else None
             if clip == "":
                 continue
             if LANGUAGE in at:
                 named = clean(cells[at[LANGUAGE]])
-                groups = [[(texts[0][0], language_code(named) or fold(named) or "unnamed")]]
+                code = language_code(named) or fold(named) or "unnamed"
+                groups = [[(index, code)] for index, _ in texts]
             rows = by_split[_split(cells[at[SPLIT]], split, name, line) if SPLIT in at else split]
             made = [
                 {
@@ -228,12 +241,12 @@ class RowMaker:
         if len(cell) > self.max_length:
             raise too_long(f"{name}:{line}", len(cell), self.max_length)
         if not cell.isprintable() and _SURROGATE.search(cell):
-            raise UserError(f"{name}:{line} holds half of an escaped emoji. Mend or remove it.")
+            raise UserError(f"{name}:{line} holds half of an escaped emoji. Fix or remove it.")
         return clean(cell)
 
-    def clip(self, cells: list[str], at: dict[str, int], name: str, line: int) -> str:
+    def clip(self, cells: list[str], at: dict[str, int], layout: Layout, line: int) -> str:
         """Return the row's clip, or "" after counting the row as dropped."""
-        cell = cells[at[ID]]
+        cell, name = cells[at[ID]], layout.table.name
         if cell not in self._ids:
             self._ids[cell] = CAPTION_NUMBER.sub("", self._text(cell, name, line))
         clip = self._ids[cell]
@@ -242,7 +255,7 @@ class RowMaker:
             return ""
         if START not in at or not filled([cells[at[START]], cells[at[END]]]):
             return clip
-        start, end = (_time(cells[at[role]], role, name, line) for role in (START, END))
+        start, end = (_time(cells, at[role], layout, line) for role in (START, END))
         if end <= start:
             self.drop("end is not after start", f"{name}:{line}")
             return ""
@@ -252,8 +265,25 @@ class RowMaker:
         return self.spans.setdefault(span.id, span).id
 
 
+def _header_key(cell: str) -> str:
+    return clean(cell).strip('"').casefold()  # `clean` removes the BOM of an appended file
+
+
+def _repeats_header(cells: list[str], header: list[str], name: str, line: int) -> bool:
+    """Tell whether a record is the header again, as happens where files were concatenated."""
+    if len(cells[0]) > 100 or _header_key(cells[0]) not in header:
+        return False
+    names = list(map(_header_key, cells))
+    if names != header and sorted(names) == sorted(header):
+        raise UserError(
+            f"{name}:{line} repeats the header with the columns in another order. Use one order "
+            "for the whole file."
+        )
+    return names == header
+
+
 def fit_to_columns(cells: list[str], layout: Layout, line: int, single_text: bool) -> list[str]:
-    """Pad a short record, and join a last caption that was cut at its delimiter."""
+    """Pad a short record, or rejoin a last caption that was cut at an unquoted delimiter."""
     width, joiner = len(layout.roles), layout.table.joiner
     extra = filled(cells[width:])
     if not extra:
@@ -267,13 +297,16 @@ def fit_to_columns(cells: list[str], layout: Layout, line: int, single_text: boo
     )
 
 
-def _time(cell: str, role: str, name: str, line: int) -> float:
+def _time(cells: list[str], column: int, layout: Layout, line: int) -> float:
+    cell = cells[column]
     time = seconds(cell)
     if time is None:
         raise UserError(
-            f"{name}:{line}: the {role} {cell[:40]!r} is not a time. Write seconds or "
-            "hours:minutes:seconds, or skip the column with `columns`."
+            f"{layout.table.name}:{line}: the {layout.roles[column]} {cell[:40]!r} is not a time. "
+            "Write seconds or hours:minutes:seconds, or skip the column with `columns`."
         )
+    if layout.header and ":" not in cell and "s" not in cell:
+        return round(time * column_roles.seconds_per_unit(layout.header[column]), 3)
     return time
 
 
@@ -283,7 +316,7 @@ def _split(cell: str, of_file: str | None, name: str, line: int) -> str | None:
     split = split_named(cell)
     if split is None:
         raise UserError(
-            f"{name}:{line}: the split {cell[:40]!r} is not train, val or test. Mend it, or skip "
-            "the column with `columns`."
+            f"{name}:{line}: the split {cell[:40]!r} is not train, val or test. Correct it, or "
+            "skip the column with `columns`."
         )
     return split

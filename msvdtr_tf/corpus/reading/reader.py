@@ -5,28 +5,35 @@ import re
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import reduce
+from dataclasses import replace
 from pathlib import Path
 
 from msvdtr_tf.corpus import msvd
-from msvdtr_tf.corpus.filenames import MEDIA_ENDINGS, SUBTITLE_ENDINGS, without_media_ending
-from msvdtr_tf.corpus.languages import DEFAULT_SOURCE, DEFAULT_TARGET
+from msvdtr_tf.corpus.filenames import (
+    LAST_RESORT_ENDINGS,
+    MEDIA_ENDINGS,
+    SUBTITLE_ENDINGS,
+    without_media_ending,
+)
+from msvdtr_tf.corpus.languages import DEFAULT_SOURCE, DEFAULT_TARGET, can_identify, guess_language
 from msvdtr_tf.corpus.lines import decode_lines, read_lines
 from msvdtr_tf.corpus.model import SPLITS, Corpus, ReadOptions, Row
-from msvdtr_tf.corpus.reading.columns import ID, LANGUAGE, NOT_TEXT
+from msvdtr_tf.corpus.reading.columns import END, ID, LANGUAGE, NOT_TEXT, START, TEXT
 from msvdtr_tf.corpus.reading.files import DataFile, Hints, hints_from, open_data, split_named
-from msvdtr_tf.corpus.reading.formats import read_tables, video_and_language
+from msvdtr_tf.corpus.reading.formats import read_tables
 from msvdtr_tf.corpus.reading.id_map import find_id_map, is_id_map, parse_id_map
+from msvdtr_tf.corpus.reading.joining import Part, join_parts
 from msvdtr_tf.corpus.reading.layout import BLANK_ROW, BLANK_TEXT, Layout, LayoutFinder, RowMaker
-from msvdtr_tf.corpus.reading.table import Table, filled
+from msvdtr_tf.corpus.reading.subtitles import SubtitleName, parse_name
+from msvdtr_tf.corpus.reading.table import filled
 from msvdtr_tf.corpus.splits import UNSPLIT, Splitter, leaked_clips, split_unsplit
 from msvdtr_tf.errors import UserError, name_some
-from msvdtr_tf.language.codes import canonical
+from msvdtr_tf.language.codes import canonical, tag_language
 
 logger = logging.getLogger(__name__)
 
 _DEFAULTS = ReadOptions()
+_ENOUGH_TO_IDENTIFY = 100  # characters
 
 
 def read_corpus(
@@ -34,8 +41,20 @@ def read_corpus(
 ) -> Corpus:
     """Read a caption file, or a folder or zip of them, and log what was understood.
 
-    Text stays as it was written, but for NFC and spaces. A row may lack a language. `also` names
-    languages to read beside the source and the target.
+    Text is kept as written, apart from Unicode NFC and plain spaces. Every record of a file
+    becomes a row or is counted in `Corpus.dropped`. Data without splits is split here.
+
+    Args:
+        path: The file, folder or zip. docs/data.md lists the formats.
+        options: Overrides for what is detected, and the limits on size.
+        also: More languages to keep from a table with a language column, beside the source and
+            the target.
+
+    Returns:
+        The corpus. A row may lack some of its languages.
+
+    Raises:
+        UserError: If a file is damaged, ambiguous or over a limit, or there are no captions.
     """
     return read_and_split(path, options, split_unsplit, also)
 
@@ -81,7 +100,7 @@ def read_and_split(
 
 
 class PartReader:
-    """After `read`, `parts` holds the parts of each split, and under None those with no split."""
+    """Reads files into `parts`, by split. Parts that name no split are under None."""
 
     def __init__(self, options: ReadOptions, also: Sequence[str] = ()) -> None:
         self.options = options
@@ -94,9 +113,13 @@ class PartReader:
         self._finder = LayoutFinder(options, self.asked)
 
     def read(self, files: list[DataFile], is_lone: bool) -> None:
-        """Read the files named for a split; failing those, the others; failing those, subtitles."""
+        """Read the files named for a split, or else the other tables, or else the subtitles."""
         if is_lone and files[0].hints.split == "train":  # it still needs a val split
             files = [replace(files[0], hints=replace(files[0].hints, split=None))]
+        spare = [file for file in files if file.ending in LAST_RESORT_ENDINGS]
+        if 0 < len(spare) < len(files):
+            logger.info("Ignored %s.", name_some(file.name for file in spare))
+            files = [file for file in files if file.ending not in LAST_RESORT_ENDINGS]
         subtitles = [file for file in files if file.ending in SUBTITLE_ENDINGS]
         tables = [file for file in files if file.ending not in SUBTITLE_ENDINGS]
         named = [file for file in tables if file.hints.split]
@@ -118,7 +141,7 @@ class PartReader:
             logger.info("Ignored %s.", name_some(file.name for file in unused))
 
     def listed_splits(self) -> dict[str, str]:
-        """The split of each clip that a list of ids, such as train.txt, names."""
+        """Return the split of each clip that a list of ids, such as train.txt, names."""
         return {
             without_media_ending(row.clip): split
             for split, parts in self.parts.items()
@@ -138,12 +161,18 @@ class PartReader:
             hints = replace(file.hints, split=split_named(table.sheet) or file.hints.split)
             if table not in used:
                 logger.info(
-                    "Ignored %s: only sheets named for a split, or the first, count.", table.name
+                    "Ignored %s: only sheets named for a split are read, or else the first sheet.",
+                    table.name,
                 )
+            elif file.ending == ".ids" and table.layout == "tab-separated":  # as OPUS writes it
+                logger.info("Ignored %s: it only says where each sentence is from.", table.name)
             elif any(filled(cells) for _, cells in table.records):
                 layout = self._finder.find(table, hints, file.ending)
                 logger.info("%s: %s.", table.name, layout.describe())
                 self._add(layout, hints)
+            elif table.dropped or (table.header is not None and table.records):
+                for line, reason in table.dropped + [(n, BLANK_TEXT) for n, _ in table.records]:
+                    self.maker.drop(reason, f"{table.name}:{line}")
             elif file.hints.language:  # so that its parallel file is refused
                 empty = Part(table.name, hints.family, frozenset([file.hints.language]), False, [])
                 self.parts[hints.split].append(empty)
@@ -151,32 +180,45 @@ class PartReader:
                 logger.warning("%s is empty.", table.name)
 
     def _read_subtitles(self, files: list[DataFile]) -> None:
-        """Join all subtitles in one language and split. A video's name says nothing of either."""
-        finder = LayoutFinder(ReadOptions(self.options.source, self.options.target), self.asked)
-        groups: dict[tuple[str | None, str], list[Table]] = defaultdict(list)
-        path_ids = _path_ids(files, self.asked)
-        for file in files:
-            (table,) = read_tables(file, self.options, self.asked)
-            if video := path_ids.get(file.name):
-                cues = [(line, [video, *cells[1:]]) for line, cells in table.records]
-                table = replace(table, records=cues)
-            split = hints_from(file.path.parent / "_", self.asked).split
-            groups[split, (table.header or [])[-1]].append(table)
-        for (split, _), tables in groups.items():
-            records = [record for table in tables for record in table.records]
-            hints = Hints(split, None, ())
-            layout = finder.find(replace(tables[0], records=records), hints, "")
-            logger.info("%s: %s.", name_some(table.name for table in tables), layout.describe())
-            rows = [
-                row
-                for table in tables
-                for row in self.maker.rows(
-                    replace(layout, table=table, records=table.records), split
-                )[split]
-            ]
-            self.parts[split].append(
-                Part(tables[0].name, (), frozenset(layout.roles[-1:]), True, rows)
-            )
+        """Make one part of all the subtitles in each language and split."""
+        names = _subtitle_names(files, self.asked)
+        tables = {file: read_tables(file, self.options, self.asked)[0] for file in files}
+        texts = {file: [cells[-1] for _, cells in tables[file].records] for file in files}
+        unnamed = {file: texts[file] for file in files if names[file].language is None}
+        found = self._subtitle_languages(unnamed)
+        groups: dict[tuple[str | None, str], list[DataFile]] = defaultdict(list)
+        for file in sorted(files, key=lambda file: names[file].is_variant):
+            split = hints_from(file.path.parent / "_", self.asked).split  # not the video's name
+            groups[split, canonical(names[file].language or found[file])].append(file)
+        for (split, language), group in groups.items():
+            logger.info("%s: subtitles in %s.", name_some(file.name for file in group), language)
+            rows: list[Row] = []
+            seen: set[str | None] = set()
+            for file in group:
+                cues = [(n, [names[file].video, *cells[1:]]) for n, cells in tables[file].records]
+                layout = Layout(tables[file], None, [ID, START, END, language], cues)
+                for row in self.maker.rows(layout, split)[split]:
+                    if names[file].is_variant and row.clip in seen:
+                        self.maker.drop("already in the video's main subtitles", row.place)
+                    else:
+                        rows.append(row)
+                        seen.add(row.clip)
+            self.parts[split].append(Part(group[0].name, (), frozenset([language]), True, rows))
+
+    def _subtitle_languages(self, texts: dict[DataFile, list[str]]) -> dict[DataFile, str]:
+        """Find the language of subtitles whose name has none, from their folder and their words."""
+        folders = {file: _folder_language(file, self.asked) for file in texts}
+        loose = [text[:500] for file in texts if not folders[file] for text in texts[file]]
+        usual = self._finder.language(TEXT, loose) if loose else DEFAULT_TARGET
+        languages = {}
+        for file, folder in folders.items():
+            languages[file] = expected = folder or usual
+            if sum(map(len, texts[file])) >= _ENOUGH_TO_IDENTIFY and can_identify(expected):
+                found = guess_language(texts[file], [expected])
+                # A folder such as hr/ may be no language, but close languages are easily confused.
+                if not folder or found in (DEFAULT_SOURCE, DEFAULT_TARGET):
+                    languages[file] = found
+        return languages
 
     def _add(self, layout: Layout, hints: Hints) -> None:
         self.aliases |= layout.table.aliases
@@ -190,10 +232,42 @@ class PartReader:
             self.parts[split].append(part)
 
 
+def _subtitle_names(files: list[DataFile], asked: Sequence[str]) -> dict[DataFile, SubtitleName]:
+    """Read the names of subtitle files. Videos that share a name get ids such as `1998/haber`.
+
+    Only a video beside the subtitles counts: `tr/talk.srt` and `en/talk.srt` may be of one video.
+    """
+    videos = {
+        folder: {
+            unicodedata.normalize("NFC", path.stem)
+            for path in folder.glob("*")
+            if path.suffix.lower() in MEDIA_ENDINGS
+        }
+        for folder in {Path(file.name).parent for file in files}
+    }
+    counts = Counter(name for beside in videos.values() for name in beside)
+    names = {}
+    for file in files:
+        beside = videos[Path(file.name).parent]
+        names[file] = name = parse_name(file.path, asked, beside)
+        if counts[name.video] > 1 and name.video in beside:
+            path = unicodedata.normalize("NFC", (file.path.parent / name.video).as_posix())
+            names[file] = name._replace(video=path)
+    return names
+
+
+def _folder_language(file: DataFile, asked: Sequence[str]) -> str | None:
+    """Return the language of the nearest folder that is named for one, such as en/ or pt-BR/."""
+    for folder in reversed(file.path.parent.parts):
+        if language := folder if folder in asked else tag_language(folder):
+            return canonical(language)
+    return None
+
+
 def _wanted_languages(
     reader: PartReader, options: ReadOptions, also: Sequence[str]
 ) -> set[str] | None:
-    """A table with a language column may hold dozens. Only those in use are kept."""
+    """Return the languages to keep from a table with a language column, or None to keep all."""
     wanted = {
         canonical(options.source or DEFAULT_SOURCE),
         canonical(options.target or DEFAULT_TARGET),
@@ -268,132 +342,3 @@ def _report(corpus: Corpus, maker: RowMaker) -> None:
     if leaks := leaked_clips(corpus):
         named = name_some(f"{clip} ({', '.join(splits)})" for clip, splits in leaks.items())
         logger.warning("Some clips are in more than one split, which inflates scores: %s.", named)
-
-
-def _path_ids(subtitles: list[DataFile], asked: Sequence[str]) -> dict[str, str]:
-    """Return an id such as `1998/haber` for each subtitle file whose video shares its name.
-
-    Only a video beside the subtitles counts: `tr/talk.srt` and `en/talk.srt` may be of one video.
-    """
-    videos = {
-        (folder, unicodedata.normalize("NFC", path.stem))
-        for folder in {Path(file.name).parent for file in subtitles}
-        for path in folder.glob("*")
-        if path.suffix.lower() in MEDIA_ENDINGS
-    }
-    counts = Counter(name for _, name in videos)
-    names = {file.name: video_and_language(file.path, asked)[0] for file in subtitles}
-    return {
-        file.name: unicodedata.normalize("NFC", (file.path.parent / names[file.name]).as_posix())
-        for file in subtitles
-        if counts[names[file.name]] > 1 and (Path(file.name).parent, names[file.name]) in videos
-    }
-
-
-@dataclass(frozen=True)
-class Part:
-    """The rows that one file gives to one split. A list of ids has no languages."""
-
-    name: str
-    family: tuple[str, ...]
-    languages: frozenset[str]
-    keyed: bool
-    rows: list[Row]
-
-
-def join_parts(parts: list[Part], split: str | None) -> list[Row]:
-    id_lists = [part for part in parts if not part.languages]
-    families = defaultdict(list)
-    for part in sorted(parts, key=lambda part: -len(part.languages)):
-        if part.languages:
-            families[part.family].append(part)
-    joined = [whole for family in families.values() for whole in _pair_all(family)]
-    joined = _without_copies(_pair_all(joined))
-    if len(joined) > 1:
-        names = name_some(part.name for part in joined)
-        if split is None:
-            raise UserError(
-                f"Several files hold captions: {names}. Name one of them, or put train, val and "
-                "test in their names."
-            )
-        logger.warning("The %s split is joined from several files: %s.", split, names)
-    if len(joined) == 1 and not joined[0].keyed and id_lists:
-        return _pair_lines(joined[0], id_lists[0]).rows
-    for unused in id_lists:
-        logger.info("Ignored %s: it holds only ids.", unused.name)
-    return [row for part in joined for row in part.rows]
-
-
-def _pair_all(parts: list[Part]) -> list[Part]:
-    """Make one part of several, if no two of them share a language."""
-    languages = [language for part in parts for language in part.languages]
-    return [reduce(_pair, parts)] if parts and len(set(languages)) == len(languages) else parts
-
-
-def _pair(first: Part, second: Part) -> Part:
-    return (
-        _pair_clips(first, second) if first.keyed and second.keyed else _pair_lines(first, second)
-    )
-
-
-def _pair_lines(first: Part, second: Part) -> Part:
-    shorter = min(len(first.rows), len(second.rows))
-    if any(row.texts or row.clip for row in first.rows[shorter:] + second.rows[shorter:]):
-        raise UserError(
-            f"{first.name} has {len(first.rows)} lines and {second.name} has {len(second.rows)}. "
-            "Parallel files need the same number, one sentence a line."
-        )
-    return _part_of(first, second, list(map(_merge, first.rows, second.rows)))
-
-
-def _pair_clips(first: Part, second: Part) -> Part:
-    """Pair each clip's captions in order, where both files have equally many."""
-    mine, theirs = _by_clip(first), _by_clip(second)
-    equal = {clip for clip, rows in mine.items() if len(rows) == len(theirs.get(clip, ()))}
-    clips = mine.keys() | theirs.keys()
-    if len(equal) < 0.75 * len(mine.keys() & theirs.keys()):
-        equal = set()  # written independently: the counts that agree do so by chance
-    if len(equal) < len(clips):
-        logger.warning(
-            "%s has %d rows and %s has %d. The captions of %d of the %d clips are kept, but not "
-            "paired as translations.",
-            *(first.name, len(first.rows), second.name, len(second.rows)),
-            *(len(clips) - len(equal), len(clips)),
-        )
-    partners = {clip: iter(theirs[clip]) for clip in equal}
-    rows = [
-        _merge(row, next(partners[row.clip])) if row.clip in equal else row for row in first.rows
-    ]
-    return _part_of(first, second, rows + [row for row in second.rows if row.clip not in equal])
-
-
-def _by_clip(part: Part) -> dict[str | None, list[Row]]:
-    rows = defaultdict(list)
-    for row in part.rows:
-        rows[row.clip].append(row)
-    return rows
-
-
-def _merge(first: Row, second: Row) -> Row:
-    return Row(first.clip or second.clip, {**first.texts, **second.texts}, first.file, first.line)
-
-
-def _part_of(first: Part, second: Part, rows: list[Row]) -> Part:
-    languages = first.languages | second.languages
-    return replace(first, languages=languages, keyed=first.keyed or second.keyed, rows=rows)
-
-
-def _without_copies(parts: list[Part]) -> list[Part]:
-    """Leave out a file whose rows another holds too, as train.csv beside train.tsv."""
-    if len(parts) < 2:
-        return parts
-    kept = []
-    seen: set[tuple[str | None, str]] = set()
-    for part in sorted(parts, key=lambda part: (-len(part.languages), not part.keyed)):
-        texts = {(row.clip, text) for row in part.rows for text in row.texts.values()}
-        if texts <= seen:
-            logger.info("Ignored %s: another file holds the same rows.", part.name)
-        else:
-            kept.append(part)
-            seen |= texts | {(None, text) for _, text in texts}
-    return kept

@@ -70,8 +70,8 @@ def test_timestamps_make_spans(read):
     ("content", "message"),
     [
         ('{"id": "a", "en": "b"}\n{"id": }\n', r"x\.json:2 is not valid JSON"),
-        ("[" * 100_000, "--max-json-depth"),
-        ("[" * 70 + "]" * 70, "--max-json-depth"),
+        ("[" * 100_000, "`max_json_depth`"),
+        ("[" * 70 + "]" * 70, "`max_json_depth`"),
         ("[[1, 2], [3, 4]]", "known layout"),
         ('[{"id": "a", "en": "\\ud83d"}]', "half of an escaped emoji"),
         ("[]", "no captions"),
