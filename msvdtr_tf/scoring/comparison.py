@@ -9,7 +9,14 @@ from typing import Any
 import numpy as np
 
 from msvdtr_tf.errors import UserError, name_some
-from msvdtr_tf.scoring.metrics import Hypotheses, Items, Measurement, References, line_up
+from msvdtr_tf.scoring.metrics import (
+    Hypotheses,
+    Items,
+    Measurement,
+    MetricFunction,
+    References,
+    line_up,
+)
 from msvdtr_tf.scoring.scores import Scores, collect_scores, measure, write_records
 
 logger = logging.getLogger(__name__)
@@ -104,7 +111,7 @@ def compare(
     resamples: int = 1000,
     seed: int = 12345,
     language: str = "tr",
-    metrics: Sequence[str] | None = None,
+    metrics: Sequence[str | MetricFunction] | None = None,
     tokenize: str | None = None,
     normalization: str | None = None,
     stock_meteor: bool = False,

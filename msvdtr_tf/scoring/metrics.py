@@ -1,9 +1,11 @@
 """The names of the metrics, and the pairing of outputs with their references."""
 
 import logging
+import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -31,6 +33,8 @@ PLAIN_DEFAULTS = ("bleu", "chrf")
 # Sentences come as a mapping from ids ("keyed") or as a sequence of rows ("plain").
 Hypotheses = Mapping[Any, str] | Sequence[str]
 References = Mapping[Any, str | Sequence[str]] | Sequence[str | Sequence[str]]
+# A user's own metric: the score of one output, given its references.
+MetricFunction = Callable[[str, list[str]], float]
 
 
 @dataclass(frozen=True)
@@ -117,6 +121,46 @@ class Items:
         if dropped := sum(len(given) - len(texts) for given, texts in pairs if texts):
             logger.info("References left out because they have no words: %d.", dropped)
         return replace(self, references=[texts or [""] for texts in kept])
+
+
+def split_metrics(
+    metrics: Iterable[str | MetricFunction],
+) -> tuple[tuple[str, ...], dict[str, MetricFunction]]:
+    """Return the keys of all the metrics in order, and the functions among them by key."""
+    if isinstance(metrics, str):
+        return check_metrics(metrics), {}
+    keys: list[str] = []
+    functions: dict[str, MetricFunction] = {}
+    for metric in [metrics] if callable(metrics) else metrics:
+        if callable(metric):
+            named = metric.func if isinstance(metric, partial) else metric
+            keys.append(getattr(named, "__name__", type(named).__name__))
+            functions[keys[-1]] = metric
+        elif metric.strip():
+            keys += check_metrics([metric])
+    for key in functions:
+        if keys.count(key) > 1:
+            raise UserError(f"Two of `metrics` are called {key}. Give each function its own name.")
+    return tuple(dict.fromkeys(keys)) or check_metrics([]), functions
+
+
+def measure_with(function: MetricFunction, key: str, items: Items) -> Measurement:
+    """Score each item with a user's function. A system's score is the mean over its items."""
+    statistics = np.ones((len(items.systems), len(items.ids), 2))  # a value and a count of 1
+    for system, hypotheses in enumerate(items.systems):
+        for row, hypothesis in enumerate(hypotheses):
+            value = function(hypothesis, list(items.references[row]))
+            if not isinstance(value, Real | np.bool_) or not math.isfinite(value):
+                raise UserError(
+                    f"The metric {key} returned {value!r} for item {items.ids[row]}. It must "
+                    "return one finite number for an output and the list of its references."
+                )
+            statistics[system, row, 0] = value
+
+    def mean(counts: Sequence[float]) -> float:
+        return counts[0] / counts[1]
+
+    return Measurement(statistics, mean, mean, f"nrefs:{items.reference_count}|function:{key}")
 
 
 def line_up(systems: Mapping[str, Hypotheses], references: References) -> Items:

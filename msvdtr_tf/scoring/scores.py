@@ -23,9 +23,11 @@ from msvdtr_tf.scoring.metrics import (
     Hypotheses,
     Items,
     Measurement,
+    MetricFunction,
     References,
-    check_metrics,
     line_up,
+    measure_with,
+    split_metrics,
 )
 from msvdtr_tf.storage.atomic import write_text
 
@@ -85,7 +87,7 @@ def score(
     references: References,
     *,
     language: str = "tr",
-    metrics: Sequence[str] | None = None,
+    metrics: Sequence[str | MetricFunction] | None = None,
     tokenize: str | None = None,
     normalization: str | None = None,
     stock_meteor: bool = False,
@@ -101,6 +103,8 @@ def score(
         language: The language code, used for lower-casing and for METEOR.
         metrics: Keys of `METRICS`. The default is bleu, meteor, rouge_l and cider for captions, and
             bleu and chrf for translations.
+            A function `metric(hypothesis, references)` scores one normalised output against its
+            references. Its mean over all items is reported, unscaled, under the function's name.
         tokenize: The name of a sacrebleu tokenizer. The default is none for captions and 13a for
             translations.
         normalization: `caption`, `cased` or `none`. The default is `caption` for captions and
@@ -145,14 +149,15 @@ def measure(
     items: Items,
     *,
     language: str,
-    metrics: Sequence[str] | None,
+    metrics: Sequence[str | MetricFunction] | None,
     tokenize: str | None,
     normalization: str | None,
     stock_meteor: bool,
 ) -> dict[str, Measurement]:
     """Measure every system by every metric. `score` documents the options."""
     defaults = KEYED_DEFAULTS if items.keyed else PLAIN_DEFAULTS
-    keys = defaults if metrics is None else check_metrics(metrics)
+    asked, functions = split_metrics(defaults if metrics is None else metrics)
+    keys = [key for key in asked if key not in functions]
     sacre.check_tokenizer(tokenize)
     language = base_language(language)
     normalization = normalization or ("caption" if items.keyed else "none")
@@ -161,7 +166,7 @@ def measure(
     if normalization == "none":
         _warn_of_decomposed_letters(items)
 
-    found: dict[str, Measurement] = {}
+    found = {key: measure_with(function, key, items) for key, function in functions.items()}
     if "meteor" in keys:  # first, so that a problem with Java is reported at once
         try:
             found["meteor"] = _meteor(items, language, tokenize, stock_meteor)
@@ -179,7 +184,7 @@ def measure(
             found[key] = by_text(items)
 
     prefix, suffix = f"text:{normalization}|lang:{language}|", f"|msvdtr-tf:{version('msvdtr-tf')}"
-    return {key: _signed(found[key], prefix, suffix) for key in keys if key in found}
+    return {key: _signed(found[key], prefix, suffix) for key in asked if key in found}
 
 
 def _bleu(

@@ -169,3 +169,29 @@ def test_item_scores_are_saved_with_ids_that_stay_text(tmp_path):
     records = [{"id": id, "rouge_l": 100} for id in texts]
     assert json.loads((tmp_path / "items.json").read_text()) == records
     assert list(map(json.loads, (tmp_path / "items.jsonl").read_text().splitlines())) == records
+
+
+def exact_match(hypothesis, references):
+    return hypothesis in references
+
+
+def test_a_function_is_a_metric_beside_the_named_ones():
+    outputs = {"a": "Bir KEDİ.", "b": "bir köpek", "c": "kuş", "d": "at"}
+    references = {"a": ["kedi", "bir kedi"], "b": ["bir kuş"], "c": ["ev"], "d": ["eşek"]}
+    found = score(outputs, references, metrics=["rouge_l", exact_match])
+    assert list(found.scores) == ["rouge_l", "exact_match"]
+    assert (found.scores["exact_match"], found.item_scores["exact_match"]) == (0.25, [1, 0, 0, 0])
+    assert "function:exact_match" in found.signatures["exact_match"]
+
+
+@pytest.mark.parametrize(
+    ("metrics", "message"),
+    [
+        ([lambda *_: 1, lambda *_: 2], "Two of `metrics` are called <lambda>"),
+        ([lambda *_: {"score": 1}], "returned {'score': 1} for item 1"),
+        ([lambda *_: float("nan")], "returned nan for item 1"),
+    ],
+)
+def test_a_function_that_cannot_serve_as_a_metric_is_named(metrics, message):
+    with pytest.raises(UserError, match=message):
+        score(["bir kedi"], ["bir kedi"], metrics=metrics)
