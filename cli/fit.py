@@ -169,8 +169,10 @@ def fit(
 def _show_sample(trained: "TrainedModel") -> None:
     """Show outputs and test scores on the sample. A real test split is never scored unasked."""
     from msvdtr_tf import evaluate
+    from msvdtr_tf.corpus.reading.reader import without_notes
 
-    outputs = evaluate(trained)
+    with without_notes():  # training has shown them
+        outputs = evaluate(trained)
     inputs = outputs.sources or outputs.clips or []
     rows = list(zip(inputs, outputs.hypotheses, strict=True))
     click.echo("On unseen clips of the sample:\n")

@@ -1,8 +1,8 @@
 """Keeps a run's training rows out of its test rows when it is evaluated, resumed or fine-tuned."""
 
 import logging
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -10,6 +10,7 @@ from typing import Any
 from msvdtr_tf.config import Config
 from msvdtr_tf.corpus import Corpus, ReadOptions, choose_languages, keep_clips
 from msvdtr_tf.corpus.model import SPLIT_OPTIONS, given_options
+from msvdtr_tf.corpus.reading.reader import without_notes
 from msvdtr_tf.corpus.split_record import Places, RowKeys, SplitRecord, split_of
 from msvdtr_tf.corpus.splits import UNSPLIT, Splitter, draw_splits, draw_validation, with_splits
 from msvdtr_tf.datasets.sources import Sources, read_for, text_fingerprint
@@ -247,7 +248,7 @@ def _as_trained(manifest: Mapping[str, Any], config: Config, sources: Sources) -
         )
 
     splitter = None if sources.legacy_splits else training_splits(config, {})
-    with _quietly(), suppress(UserError):
+    with without_notes(), suppress(UserError):
         corpus = read_for(config.target, sources, splitter)
         if matches(corpus):
             return corpus
@@ -255,15 +256,3 @@ def _as_trained(manifest: Mapping[str, Any], config: Config, sources: Sources) -
         if config.reads_video and matches(keep_clips(corpus, sources.available_clips(corpus))):
             return corpus
     return None
-
-
-@contextmanager
-def _quietly() -> Iterator[None]:
-    """Silence the reader's notes while data is read only to be compared."""
-    reader = logging.getLogger("msvdtr_tf.corpus")
-    level = reader.level
-    reader.setLevel(logging.ERROR)
-    try:
-        yield
-    finally:
-        reader.setLevel(level)

@@ -3,8 +3,10 @@
 import io
 import logging
 import re
+import threading
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from concurrent.futures import Future
 from dataclasses import replace
 from functools import partial
 from itertools import chain
@@ -244,7 +246,8 @@ def _learn_sentence_piece(
     sentences: list[str], segmentation: str, coverage: float, size: int
 ) -> Vocabulary:
     model = io.BytesIO()
-    SentencePieceTrainer.train(
+    train = partial(
+        SentencePieceTrainer.train,
         sentence_iterator=iter(sentences),
         model_writer=model,
         model_type=segmentation.removeprefix("spm-"),
@@ -260,8 +263,26 @@ def _learn_sentence_piece(
         num_threads=4,  # fixed, because the result depends on the number of threads
         minloglevel=2,
     )
+    _run_interruptibly(train)
     _, pieces = describe_model(model.getvalue(), "The learned model")
     return Vocabulary(segmentation, tuple(pieces), model.getvalue())
+
+
+def _run_interruptibly(work: Callable[[], object]) -> None:
+    """Run native code in a thread, since Python handles Ctrl-C only once such a call returns."""
+    outcome: Future[object] = Future()
+
+    def run() -> None:
+        try:
+            outcome.set_result(work())
+        except Exception as error:
+            outcome.set_exception(error)
+
+    # A daemon thread, unlike an executor's, does not hold up the program's exit.
+    (thread := threading.Thread(target=run, daemon=True)).start()
+    while thread.is_alive():
+        thread.join(0.1)  # the signal may reach another thread, which would not end the wait
+    outcome.result()
 
 
 def _count_words(sentences: Iterable[str]) -> Counter[str]:

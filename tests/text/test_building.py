@@ -1,5 +1,7 @@
 import logging
 import re
+import signal
+import threading
 
 import pytest
 
@@ -160,3 +162,27 @@ def test_a_full_disk_leaves_nothing_that_blocks_the_retry(out):
         learn_tokenizer([], out, settings, sentences=TWO)
     assert list(out.parent.rglob("*")) == before
     assert learn_tokenizer([], out, settings, sentences=TWO).pieces == load_tokenizer(out).pieces
+
+
+def test_ctrl_c_does_not_wait_for_sentencepiece(tmp_path, monkeypatch):
+    release, finished = threading.Event(), threading.Event()
+
+    def train(**_):
+        # Like native code, this leaves the signal pending until it returns.
+        signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+        signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+        release.wait(30)
+        finished.set()
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGINT})
+
+    monkeypatch.setattr(building.SentencePieceTrainer, "train", train)
+    settings = TextSettings(language="tr", segmentation="spm-unigram")
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            learn_tokenizer([], tmp_path / "out", settings, sentences=TWO)
+        assert not finished.is_set()
+    finally:
+        release.set()
+        signal.signal(signal.SIGINT, before)
+    assert not (tmp_path / "out").exists()

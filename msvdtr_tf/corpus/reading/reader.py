@@ -4,7 +4,8 @@ import logging
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -97,6 +98,18 @@ def read_and_split(
     corpus = splitter(corpus, options)
     _report(corpus, reader.maker)
     return corpus
+
+
+@contextmanager
+def without_notes() -> Iterator[None]:
+    """Silence the reader's notes and warnings, for data that is being read a second time."""
+    package = logging.getLogger("msvdtr_tf.corpus")
+    level = package.level
+    package.setLevel(logging.ERROR)
+    try:
+        yield
+    finally:
+        package.setLevel(level)
 
 
 class PartReader:
