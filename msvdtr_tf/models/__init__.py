@@ -1,10 +1,10 @@
 """The architectures. Importing this package lets `keras.saving.load_model` open their files."""
 
 from msvdtr_tf.models.cgru import AttentiveCGRU, CGRUTranslator, InitializedCGRU
-from msvdtr_tf.models.encoder_decoder import EncoderDecoder
+from msvdtr_tf.models.encoder_decoder import EncoderDecoder, FrameSettings
 from msvdtr_tf.models.lstm import S2VT, LSTMCaptioner
 from msvdtr_tf.models.marian import MarianTranslator
-from msvdtr_tf.models.registry import build_model
+from msvdtr_tf.models.registry import build_model, register
 from msvdtr_tf.models.transformer import (
     GatedTransformer,
     TransformerCaptioner,
@@ -16,6 +16,7 @@ __all__ = [
     "AttentiveCGRU",
     "CGRUTranslator",
     "EncoderDecoder",
+    "FrameSettings",
     "GatedTransformer",
     "InitializedCGRU",
     "LSTMCaptioner",
@@ -23,4 +24,5 @@ __all__ = [
     "TransformerCaptioner",
     "TransformerTranslator",
     "build_model",
+    "register",
 ]

@@ -26,9 +26,10 @@ class CGRUSettings(Section):
 
 
 class CGRU(EncoderDecoder):
-    """A subclass's `encode` calls `encode_source` and then `remember`."""
+    """The base of the CGRU models. A subclass's `encode` calls `encode_source`, then `remember`."""
 
     attends_to: ClassVar[tuple[str, ...]] = ("source",)
+    xla_devices = ("GPU",)
 
     def create_layers(self) -> None:
         settings = self.settings
@@ -52,13 +53,13 @@ class CGRU(EncoderDecoder):
         self.output_layer = TiedOutput(self.embedding, name="output")
 
     def _create_embedding(self, vocabulary: int | None, name: str) -> keras.layers.Embedding:
-        # Kaiming's, with the width as the fan-in. Keras's HeNormal would take the vocabulary.
+        # He initialisation with the width as the fan-in. Keras's HeNormal would use the vocabulary.
         width = self.settings.embedding
         initializer = keras.initializers.RandomNormal(stddev=(2 / width) ** 0.5)
         return keras.layers.Embedding(vocabulary, width, initializer, name=name)
 
     def encode_source(self, source: Tensor, start: Tensor | None = None) -> tuple[Tensor, Tensor]:
-        """Return the annotations and their mask. `start` is every encoder GRU's first state."""
+        """Return the encoder's states and their mask. `start` is each encoder GRU's first state."""
         mask = ops.not_equal(source, PAD)
         states = self.embedding_dropout(self.source_embedding(source))
         for encoder in self.encoders:
@@ -67,7 +68,7 @@ class CGRU(EncoderDecoder):
         return self.encoder_dropout(states), mask
 
     def remember(self, start: Tensor, *attended: tuple[Tensor, Tensor]) -> Tensors:
-        """Make the memory from the decoder's first state, and states and a mask for each input."""
+        """Build the memory from the decoder's first state and each input's states and mask."""
         attentions = self.decoder.cell.attention.attentions
         memory = {"start": start}
         for name, (states, mask), layer in zip(self.attends_to, attended, attentions, strict=True):
@@ -109,7 +110,11 @@ class TextStartSettings(CGRUSettings):
 
 @register("cgru")
 class CGRUTranslator(CGRU):
-    """The paper's text-only translator: bidirectional GRUs and a conditional GRU decoder."""
+    """The MSVD-Turkish paper's text-only translator.
+
+    Its encoder is made of bidirectional GRUs, and its decoder is a conditional GRU (CGRU): two
+    GRUs with attention between them. The arguments are those of `EncoderDecoder`.
+    """
 
     task: ClassVar[Task] = "translate"
     Settings = TextStartSettings
@@ -120,6 +125,15 @@ class CGRUTranslator(CGRU):
             self.bridge = Projection(self.settings.units, activation="tanh", name="bridge")
 
     def start_from(self, annotations: Tensor, mask: Tensor) -> Tensor:
+        """Compute the decoder's first state.
+
+        Args:
+            annotations: The encoder's states, `[batch, length, 2 * units]`.
+            mask: `[batch, length]`, false for padding.
+
+        Returns:
+            The state, `[batch, units]`.
+        """
         if self.settings.start == "mean":
             return self.bridge(masked_mean(annotations, mask))
         return ops.zeros_like(annotations[:, 0, : self.settings.units])
@@ -131,7 +145,10 @@ class CGRUTranslator(CGRU):
 
 @register("attentive-cgru")
 class AttentiveCGRU(CGRUTranslator):
-    """The CGRU with multimodal attention. Frames carry no position, so their order is unseen."""
+    """A `CGRUTranslator` that attends to the clip's frames as well as to the source sentence.
+
+    It cannot see the order of the frames. The arguments are those of `EncoderDecoder`.
+    """
 
     task = "mmt"
     attends_to = ("source", "frames")
@@ -151,7 +168,10 @@ class AttentiveCGRU(CGRUTranslator):
 
 @register("initialized-cgru")
 class InitializedCGRU(CGRU):
-    """The CGRU whose encoder and decoder both start from the clip."""
+    """A `CGRUTranslator` whose encoder and decoder get their first states from the clip.
+
+    The arguments are those of `EncoderDecoder`.
+    """
 
     task = "mmt"
 

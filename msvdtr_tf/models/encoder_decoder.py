@@ -1,4 +1,4 @@
-"""The contract that training, search and export rely on."""
+"""The base class of all models, which defines what training, decoding and export rely on."""
 
 import math
 from collections.abc import Iterable, Iterator, Mapping
@@ -9,9 +9,10 @@ import keras
 import numpy as np
 from pydantic import PositiveFloat
 
-from msvdtr_tf.config import Config, Fraction, Section, Task
+from msvdtr_tf.config import Config, Fraction, SearchSettings, Section, Task, validate
 from msvdtr_tf.layers import FeatureScaling, FrameMask
 from msvdtr_tf.layers.core import Tensor
+from msvdtr_tf.token_ids import BOS, UNK
 
 if TYPE_CHECKING:
     from msvdtr_tf.text.tokenizer import Vocabulary
@@ -21,7 +22,13 @@ Step = tuple[Tensor, Tensors, Tensors]
 
 
 class FrameSettings(Section):
-    """What a model does to features before it reads them."""
+    """The base class for the `Settings` of an architecture that reads frames.
+
+    Attributes:
+        scale_features: Standardise the features with statistics of the training clips.
+        feature_gain: A factor that the features are then multiplied by.
+        feature_dropout: The dropout rate on the features.
+    """
 
     scale_features: bool = False
     feature_gain: PositiveFloat = 1.0
@@ -30,7 +37,7 @@ class FrameSettings(Section):
 
 @contextmanager
 def _default_policy(dtype: str | None) -> Iterator[None]:
-    """Layers made inside take this dtype policy. Keras keeps the default for each thread."""
+    """Give layers that are created in this block a dtype policy. Other threads are unaffected."""
     before = keras.config.dtype_policy()
     keras.config.set_dtype_policy(dtype or before)
     try:
@@ -45,27 +52,54 @@ def _without_padding(clip: np.ndarray) -> np.ndarray:
 
 
 class EncoderDecoder(keras.Model):
-    """A functional model for teacher forcing that can also decode one token at a time.
+    """The base class of all architectures: a Keras model that can also decode token by token.
 
-    Its input is a dict, with 0 as the padding id:
+    Calling the model does teacher forcing: it reads the correct tokens so far, and returns the
+    logits of each next token, `[batch * K, length, target_vocabulary]`. Its input is a dict, in
+    which the id 0 is padding:
 
     - `source`: ids `[batch, length]` that end in EOS, for translators;
     - `frames`: features `[batch, frames, width]`, for models that see video. Rows of zeros at the
       end are padding;
-    - `targets`: ids `[batch * K, length]` that start with BOS or a language's token. Each run of
-      K rows shares one input.
+    - `targets`: ids `[batch * K, length]` that start with BOS or a language's token. Each K
+      consecutive rows belong to one input, such as the captions of one clip.
 
-    Its output is the logits of the next token, `[batch * K, length, target_vocabulary]`.
-    `dtype` names a Keras policy such as `mixed_bfloat16`, and is saved with the model.
+    A subclass sets `task` and `Settings`, and implements `create_layers`, `encode`,
+    `read_targets`, `initial_state` and `step`.
 
-    An architecture sets `task` and `Settings`, and writes the five methods that are left open here.
+    Args:
+        target_vocabulary: The number of token ids that the model can write.
+        source_vocabulary: The number of token ids that it reads, for a translator.
+        feature_width: The number of features of each frame, for a model that sees clips.
+        settings: Values for the fields of the class's `Settings`.
+        dtype: A Keras policy such as `mixed_bfloat16`. It is saved with the model.
+        name: The Keras model's name.
+
+    Attributes:
+        task: `caption`, `translate` or `mmt` (multimodal translation).
+        Settings: The class that lists and checks the keys of a preset's `[model]` table.
+        output_layer: Turns decoder states into logits. It is separate so that the loss can skip it
+            for padding.
+        adjustable_settings: The settings that may be changed after training.
+        embedding_names: The attribute that holds each side's `Embedding`. Fine-tuning uses it to
+            match the rows to a new vocabulary.
+        xla_devices: The kinds of device on which training uses XLA by default.
+        max_frames: The most frames of one clip that the model can read, if it has a limit.
+
+    Raises:
+        ValueError: A size that the task needs is missing, or a setting is invalid.
     """
 
     task: ClassVar[Task]
     Settings: ClassVar[type[Section]]
-    output_layer: keras.layers.Layer  # apart, so that a loss can leave padding out of it
-    adjustable_settings: ClassVar[tuple[str, ...]] = ()  # those that may change after training
-    max_frames: int | None = None  # the most frames of one clip that the model can read
+    output_layer: keras.layers.Layer
+    adjustable_settings: ClassVar[tuple[str, ...]] = ()
+    embedding_names: ClassVar[Mapping[str, str]] = {
+        "source": "source_embedding",
+        "target": "embedding",
+    }
+    xla_devices: ClassVar[tuple[str, ...]] = ("CPU", "GPU")
+    max_frames: int | None = None
 
     def __init__(
         self,
@@ -107,31 +141,102 @@ class EncoderDecoder(keras.Model):
             raise ValueError(f"{type(self).__name__} needs {argument}.")
 
     def create_layers(self) -> None:
-        """Set the layers as attributes, `output_layer` among them."""
+        """Create the model's layers as attributes. One of them must be `output_layer`."""
         raise NotImplementedError
 
     def encode(self, inputs: Tensors) -> Tensors:
-        """Turn `source`, `frames` or both into a memory: tensors `[batch, ...]`."""
-        raise NotImplementedError
+        """Run the encoder.
 
-    def read_targets(self, targets: Tensor, memory: Tensors) -> Tensor:
-        """Return the input of `output_layer` at each position of `targets`."""
-        raise NotImplementedError
+        Args:
+            inputs: `source`, `frames` or both.
 
-    def initial_state(self, memory: Tensors) -> Tensors:
-        """Return the decoder's state before its first token: tensors `[batch, ...]`."""
-        raise NotImplementedError
-
-    def step(self, token: Tensor, state: Tensors, memory: Tensors) -> Step:
-        """Read ids `[batch * K]`, with a state that has as many rows.
-
-        Returns the next token's logits, the new state, and attention weights
-        `[batch * K, positions]` under the name of the input that they cover.
+        Returns:
+            The memory: a dict of tensors `[batch, ...]` that the decoder reads.
         """
         raise NotImplementedError
 
+    def read_targets(self, targets: Tensor, memory: Tensors) -> Tensor:
+        """Run the decoder on whole sentences, for teacher forcing.
+
+        Args:
+            targets: Token ids `[batch * K, length]`.
+            memory: The result of `encode`.
+
+        Returns:
+            The input of `output_layer` at each position, `[batch * K, length, width]`.
+        """
+        raise NotImplementedError
+
+    def initial_state(self, memory: Tensors) -> Tensors:
+        """Return the decoder's state before its first token.
+
+        Args:
+            memory: The result of `encode`.
+
+        Returns:
+            A dict of tensors `[batch, ...]`.
+        """
+        raise NotImplementedError
+
+    def step(self, token: Tensor, state: Tensors, memory: Tensors) -> Step:
+        """Run the decoder on one token of each sentence.
+
+        Args:
+            token: The previous token's ids, `[batch * K]`.
+            state: The decoder's state, with one row for each token.
+            memory: The result of `encode`, with `batch` rows.
+
+        Returns:
+            The next token's logits, the new state, and a dict of attention weights
+            `[batch * K, positions]` by input (`source` or `frames`), which may be empty.
+        """
+        raise NotImplementedError
+
+    def generate(
+        self, inputs: Tensors, *, beam: int = 1, max_length: int = 64, start_token: int = BOS
+    ) -> Tensor:
+        """Decode a sentence for each input, with the beam search that `decode` uses.
+
+        It needs the TensorFlow back end, and never writes the unknown token.
+
+        Args:
+            inputs: `source`, `frames` or both, as for calling the model.
+            beam: The beam's width. 1 is greedy search.
+            max_length: The most tokens in a sentence, not counting EOS.
+            start_token: The decoder's first input: BOS, or a language's token.
+
+        Returns:
+            Token ids `[batch, length]`. Each row ends in EOS and is then padded with 0.
+
+        Raises:
+            ValueError: An input is missing, or `max_length` is less than 1.
+            UserError: `beam` is less than 1, or above the limit `search.max_beam`.
+        """
+        from msvdtr_tf import decoding  # it imports this module
+
+        names = [name for name in self.input if name != "targets"]
+        if not isinstance(inputs, Mapping) or not all(name in inputs for name in names):
+            raise ValueError(f"`inputs` must be a dict with the keys {names}.")
+        if max_length < 1:
+            raise ValueError(f"`max_length` must be at least 1, and is {max_length}.")
+        tensors = {
+            name: keras.ops.cast(keras.ops.convert_to_tensor(inputs[name]), self.input[name].dtype)
+            for name in names
+        }
+        limits = keras.ops.full(keras.ops.shape(tensors[names[0]])[:1], max_length, "int32")
+        search = validate(SearchSettings, {"beam": beam}, "search.")
+        memory, processors = self.encode(tensors), [decoding.forbid(UNK)]
+        return decoding.beam_search(self, memory, limits, search, start_token, processors).ids[:, 0]
+
     def read_frames(self, frames: Tensor) -> tuple[Tensor, Tensor]:
-        """Return the features as the encoder should see them, and their mask."""
+        """Apply the `FrameSettings` to a batch of features. Call it first in `encode`.
+
+        Args:
+            frames: Features `[batch, frames, width]`.
+
+        Returns:
+            The prepared features, and a mask `[batch, frames]` that is false for padding.
+        """
         mask = self.frame_mask(frames)
         if self.scaling is not None:
             frames = self.scaling(frames)
@@ -140,13 +245,23 @@ class EncoderDecoder(keras.Model):
         return self.feature_dropout(frames), mask
 
     def adapt(self, clips: Iterable[np.ndarray]) -> None:
-        """Take feature statistics from the clips' real frames, if `scale_features` is set."""
+        """Compute the statistics that `scale_features` needs. Without that setting, do nothing.
+
+        Args:
+            clips: The features of each training clip, `[frames, width]`. Padding is ignored.
+        """
         if self.task != "translate" and self.scaling is not None:
             self.scaling.adapt(map(_without_padding, clips))
 
     @classmethod
     def complete_config(cls, config: Config) -> Config:
-        """Return `config` with what the architecture dictates in other sections, if anything.
+        """Adjust a new run's settings to what the architecture requires. By default, do nothing.
+
+        Args:
+            config: The run's settings.
+
+        Returns:
+            The settings to train with.
 
         Raises:
             UserError: The architecture cannot work with one of the settings.
@@ -155,12 +270,26 @@ class EncoderDecoder(keras.Model):
 
     @classmethod
     def published_vocabulary(cls, config: Config) -> "Vocabulary | None":
-        """Return the target vocabulary of a pretrained base model, or None to learn one."""
+        """Return the target vocabulary of a pretrained base model.
+
+        Args:
+            config: The run's settings.
+
+        Returns:
+            The vocabulary, or None if one should be learned from the training text.
+        """
         return None
 
     @classmethod
     def published_feature_width(cls, config: Config) -> int | None:
-        """Return the width of the features that a pretrained base model reads, or None for any."""
+        """Return the width of the features that a pretrained base model reads.
+
+        Args:
+            config: The run's settings.
+
+        Returns:
+            The width, or None if the model can be built for any width.
+        """
         return None
 
     @property
@@ -175,16 +304,28 @@ class EncoderDecoder(keras.Model):
         return [weight for weight in self.weights if id(weight) in stored]
 
     def copy_weights_from(self, other: "EncoderDecoder") -> None:
-        """Take over the stored weights of a model with the same settings."""
+        """Copy the stored weights of another model into this one.
+
+        Args:
+            other: A model of the same architecture and size.
+        """
         for weight, source in zip(self.stored_weights, other.stored_weights, strict=True):
             weight.assign(source.numpy())
 
     def count_trainable(self) -> int:
-        """Count the parameters, each tied one once, without the feature statistics."""
+        """Count the trainable parameters.
+
+        Returns:
+            Their number. A matrix that two layers share counts once.
+        """
         return sum(math.prod(weight.shape) for weight in self.trainable_weights)
 
     def without_output_layer(self) -> keras.Model:
-        """Return a model on the same weights that stops short of `output_layer`."""
+        """Return a view of the model that omits `output_layer`.
+
+        Returns:
+            A Keras model on the same weights, from the same inputs to the decoder's states.
+        """
         return keras.Model(self.input, self._states)
 
     def get_config(self) -> dict[str, Any]:

@@ -20,9 +20,14 @@ def create_lstm(units: int, name: str) -> LSTM:
 
 @register("lstm-captioner")
 class LSTMCaptioner(EncoderDecoder):
-    """The paper's recurrent captioner: one LSTM's last state starts another, with no attention."""
+    """The MSVD-Turkish paper's recurrent captioner, which has no attention.
+
+    One LSTM reads the frames, and its last state initialises a second one that writes the words.
+    The arguments are those of `EncoderDecoder`.
+    """
 
     task = "caption"
+    xla_devices = ("GPU",)
 
     class Settings(FrameSettings):
         units: PositiveInt = 500
@@ -59,12 +64,14 @@ class LSTMCaptioner(EncoderDecoder):
 
 @register("s2vt")
 class S2VT(EncoderDecoder):
-    """Two stacked LSTMs that read the frames and then write the words (Venugopalan et al., 2015).
+    """S2VT (Venugopalan et al., 2015): two stacked LSTMs that read frames and then write words.
 
-    The lower one sees frames and the upper one words; each sees zeros while the other has input.
+    The lower LSTM gets the frames and the upper one the words. Each gets zeros while the other
+    has input. The arguments are those of `EncoderDecoder`.
     """
 
     task = "caption"
+    xla_devices = ("GPU",)
 
     class Settings(FrameSettings):
         units: PositiveInt = 1000

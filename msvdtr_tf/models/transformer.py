@@ -39,9 +39,10 @@ class TransformerSettings(Section):
 
 
 class Transformer(EncoderDecoder):
-    """A subclass embeds its input, and its `encode` calls `run_encoder` and then `remember`."""
+    """The base of the Transformers. A subclass's `encode` calls `run_encoder`, then `remember`."""
 
     attends_to: ClassVar[str]
+    xla_devices = ("GPU",)
     frequency_endpoint: ClassVar[bool] = True  # see SinusoidalPositions
     output_bias: ClassVar[bool] = False
 
@@ -93,7 +94,7 @@ class Transformer(EncoderDecoder):
         return self.encoder_norm(states)
 
     def remember(self, states: Tensor, mask: Tensor) -> Tensors:
-        """Make the memory, with the keys and values that `step` reads."""
+        """Build the memory: the encoder's states, and the keys and values that `step` reads."""
         memory = {"states": states, "mask": mask}
         for index, block in enumerate(self.decoder_blocks):
             memory[f"keys_{index}"], memory[f"values_{index}"] = block.project_memory(states)
@@ -125,7 +126,10 @@ class Transformer(EncoderDecoder):
 
 @register("transformer-captioner")
 class TransformerCaptioner(Transformer):
-    """The paper's Transformer captioner: projected frames are the encoder's tokens."""
+    """The MSVD-Turkish paper's Transformer captioner, whose encoder reads one token per frame.
+
+    The arguments are those of `EncoderDecoder`.
+    """
 
     task = "caption"
     attends_to = "frames"
@@ -150,7 +154,10 @@ class TranslatorSettings(TransformerSettings):
 
 @register("transformer")
 class TransformerTranslator(Transformer):
-    """The Transformer of Vaswani et al. (2017)."""
+    """The Transformer translator of Vaswani et al. (2017).
+
+    The arguments are those of `EncoderDecoder`.
+    """
 
     task: ClassVar[Task] = "translate"
     attends_to = "source"
@@ -168,6 +175,14 @@ class TransformerTranslator(Transformer):
             raise ValueError("shared_embeddings needs one vocabulary for both sides.")
 
     def encode_source(self, source: Tensor) -> tuple[Tensor, Tensor]:
+        """Embed source sentences, and run the encoder on them.
+
+        Args:
+            source: Token ids `[batch, length]`.
+
+        Returns:
+            The encoder's states, and a mask that is false for padding.
+        """
         mask = ops.not_equal(source, PAD)
         return self.run_encoder(self.positions(self.source_embedding(source)), mask), mask
 
@@ -177,7 +192,10 @@ class TransformerTranslator(Transformer):
 
 @register("gated-transformer")
 class GatedTransformer(TransformerTranslator):
-    """A Transformer whose encoded words take in the clip through a gate (Wu et al., 2021)."""
+    """A Transformer translator that adds the clip to each encoded word through a learned gate.
+
+    It follows Wu et al. (2021). The arguments are those of `EncoderDecoder`.
+    """
 
     task = "mmt"
 

@@ -1,11 +1,12 @@
-"""Named settings, one TOML file each, and how a user's own are laid over them."""
+"""Presets, which are named settings in TOML files, and how a user's settings override them."""
 
 import tomllib
 from collections.abc import Mapping
-from importlib import resources
+from functools import reduce
 from pathlib import Path
 from typing import Any
 
+from msvdtr_tf import plugins
 from msvdtr_tf.config import TASKS, Config, validate
 from msvdtr_tf.errors import UserError, suggest
 
@@ -14,12 +15,12 @@ Settings = dict[str, Any]
 
 
 def list_presets() -> dict[str, str]:
-    """Return each preset's description by name."""
+    """Return each preset's description by name, including the presets of installed plug-ins."""
     return {name: _read_preset(name)["description"] for name in _preset_names()}
 
 
 def resolve_config(preset: str | None, own: Settings) -> Config:
-    """Lay a user's own settings over a preset: by default, the one for their `task`."""
+    """Apply a user's settings to a preset, or to their task's default preset if it is None."""
     task = own.get("task")
     if task is not None and task not in TASKS:
         raise UserError(f"There is no task called {task!r}. {suggest(str(task), TASKS)}")
@@ -36,7 +37,7 @@ def resolve_config(preset: str | None, own: Settings) -> Config:
 
 
 def user_settings(config_file: Path | None, settings: Mapping[str, Any] | None) -> Settings:
-    """Nest dotted keys such as `training.epochs`, and lay them over a TOML file's."""
+    """Merge a TOML file with dotted keys such as `training.epochs`. The keys take precedence."""
     own = _read_config_file(config_file) if config_file else {}
     for key, value in (settings or {}).items():
         for part in reversed(key.split(".")):
@@ -44,13 +45,13 @@ def user_settings(config_file: Path | None, settings: Mapping[str, Any] | None) 
         own = _merge(own, value)
     training = own.get("training")
     if isinstance(training, dict) and "epochs" in training:
-        # A preset's min_steps must not stretch the epochs asked for. `training` is the caller's.
+        # A preset's min_steps must not add to the epochs that the user asked for.
         own["training"] = {"min_steps": 0, **training}
     return own
 
 
 def overlay(base: Settings, changes: Settings) -> Settings:
-    """Merge two trees of settings. Another architecture starts from its own defaults."""
+    """Merge nested settings. Changing the architecture discards the old one's model settings."""
     model = changes.get("model")
     if isinstance(model, dict) and model.get("architecture") not in (
         None,
@@ -68,22 +69,44 @@ def _merge(base: Settings, changes: Settings) -> Settings:
     return merged
 
 
+def _preset_files() -> list[Path]:
+    return [*Path(__file__).parent.glob("*.toml"), *plugins.preset_files()]
+
+
 def _preset_names() -> list[str]:
-    files = resources.files(__package__).iterdir()
-    return sorted(file.name.removesuffix(".toml") for file in files if file.name.endswith(".toml"))
+    return sorted({file.stem for file in _preset_files()})
 
 
 def _read_preset(name: str) -> Settings:
-    if name not in _preset_names():
+    files = [file for file in _preset_files() if file.stem == name]
+    if not files:
         raise UserError(f"There is no preset called {name!r}. {suggest(name, _preset_names())}")
-    return tomllib.loads((resources.files(__package__) / f"{name}.toml").read_text("utf-8"))
+    if len(files) > 1:
+        raise UserError(
+            f"Two presets are called {name}: {files[0]} and {files[1]}. Rename the plug-in's "
+            "preset, or uninstall the plug-in."
+        )
+    preset = _read_config_file(files[0])
+    model = preset.get("model")
+    is_complete = "task" in preset and isinstance(model, dict) and "architecture" in model
+    if "description" not in preset or not (is_complete or "extends" in preset):
+        raise UserError(
+            f"The preset {files[0]} needs a description, and either a task and a "
+            "model.architecture or the name of a preset that it extends."
+        )
+    return preset
 
 
 def _expand_preset(name: str) -> Settings:
-    preset = _read_preset(name)
-    del preset["description"]
-    parent = preset.pop("extends", None)
-    return overlay(_expand_preset(parent), preset) if parent else preset
+    """Return a preset's settings on top of those of the presets that it extends."""
+    chain = {name: _read_preset(name)}
+    while parent := chain[name].pop("extends", None):
+        if parent in chain:
+            raise UserError(f"The preset {parent} extends itself: {' > '.join([*chain, parent])}.")
+        name, chain[parent] = parent, _read_preset(parent)
+    settings = reduce(overlay, reversed(chain.values()))
+    del settings["description"]
+    return settings
 
 
 def _read_config_file(path: Path) -> Settings:
@@ -96,4 +119,5 @@ def _read_config_file(path: Path) -> Settings:
 
 
 def changed(config: Config, changes: Settings) -> Config:
+    """Return a validated copy of `config` with nested `changes` applied."""
     return validate(Config, overlay(config.model_dump(), changes))

@@ -10,20 +10,21 @@ logger = logging.getLogger(__name__)
 
 
 def warm_start(trained: TextGenerator, new: TextGenerator) -> None:
-    """Copy every weight. Pieces that the trained model lacks keep their random start."""
+    """Copy every weight. Tokens that are new to the vocabulary keep their random embeddings."""
     model = new.model
     if model.published_vocabulary(new.config):  # its ids are the same in both models
         model.copy_weights_from(trained.model)
         return
-    side_of = {id(w): "target" for w in [*model.embedding.weights, *model.output_layer.weights]}
-    if "source" in new.tokenizers:
-        side_of |= {id(weight): "source" for weight in model.source_embedding.weights}
+    side_of = {id(weight): "target" for weight in model.output_layer.weights}
+    for side in new.tokenizers:
+        embedding = getattr(model, model.embedding_names[side])
+        side_of |= {id(weight): side for weight in embedding.weights}
     rows = {}
     for side, tokenizer in new.tokenizers.items():
         earlier = trained.tokenizers[side]
         old_ids = {piece: id_ for id_, piece in enumerate(earlier.pieces)}
         pairs = {id_: old_ids[p] for id_, p in enumerate(tokenizer.pieces) if p in old_ids}
-        # A language starts from BOS while it is alone, and from its own token among others.
+        # A model of one language starts from BOS, and a model of several from a language token.
         for language in tokenizer.start_tokens.keys() & earlier.start_tokens.keys():
             pairs[tokenizer.start_tokens[language]] = earlier.start_tokens[language]
         rows[side] = np.transpose(list(pairs.items()))

@@ -4,7 +4,9 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
+from msvdtr_tf.models import testing
 from msvdtr_tf.models.registry import ARCHITECTURES
+from msvdtr_tf.token_ids import BOS, EOS, PAD
 from tests.tiny_models import SETTINGS, tiny_inputs, tiny_model
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
@@ -50,36 +52,9 @@ def test_every_architecture_is_tested():
     assert set(SETTINGS) == set(ARCHITECTURES)
 
 
-def test_stepping_equals_teacher_forcing(model, inputs, logits):
-    memory = model.encode(inputs)
-    state = {name: tf.repeat(x, 3, axis=0) for name, x in model.initial_state(memory).items()}
-    stepped = []
-    for token in inputs["targets"].T:
-        step_logits, state, attention = model.step(tf.constant(token), state, memory)
-        stepped.append(step_logits)
-    np.testing.assert_allclose(np.stack(stepped, 1), logits, atol=1e-4)
-    for weights in attention.values():
-        np.testing.assert_allclose(np.sum(weights, -1), np.ones(6), atol=1e-5)
-        assert not np.any(weights[3:, 3:]), "padding got attention"
-
-
-def test_sentences_that_share_an_input_get_what_copies_of_it_give(model, inputs, logits):
-    copied = {name: x if name == "targets" else np.repeat(x, 3, 0) for name, x in inputs.items()}
-    np.testing.assert_allclose(model(copied), logits, atol=1e-4)
-
-
-def test_padding_and_neighbours_change_nothing(model, inputs, logits):
-    lengths = {"source": 3, "frames": 2, "targets": 3}
-    alone = model({name: x[-1:, : lengths[name]] for name, x in inputs.items()})
-    graph = tf.function(model, autograph=False)
-    xla = tf.function(lambda batch: graph(batch), jit_compile=True, autograph=False)  # same trace
-    for mode, found in {"eager": logits, "graph": graph(inputs), "xla": xla(inputs)}.items():
-        np.testing.assert_allclose(found[-1:, :3], alone, atol=1e-4, err_msg=mode)
-
-
-def test_every_input_matters(model, inputs, logits):
-    for name in set(inputs) - {"targets"}:
-        assert np.abs(model({**inputs, name: inputs[name][::-1]}) - logits).max() > 1e-3
+@pytest.mark.parametrize("check", testing.CHECKS)
+def test_the_contract_is_kept(model, check):
+    check(model)
 
 
 def test_dropout_is_on_in_training(architecture, model, inputs, logits):
@@ -93,3 +68,26 @@ def test_layers_keep_the_order_of_saved_files(architecture, model):
         assert [x for x in model.layers if type(x) is kind] == [
             x for x in wanted if type(x) is kind
         ]
+
+
+def test_generate_is_greedy_by_default_and_finds_likelier_sentences_with_a_beam():
+    model = tiny_model("lstm-captioner")
+    frames = tiny_inputs(model)["frames"]
+
+    def log_probs(ids):
+        targets = np.pad(ids[:, :-1], [(0, 0), (1, 0)], constant_values=BOS)
+        return tf.nn.log_softmax(model({"frames": frames, "targets": targets})).numpy()
+
+    def score(ids):
+        chosen = np.take_along_axis(log_probs(ids), ids[..., None], 2)[..., 0]
+        return np.mean(chosen, 1, where=ids != PAD)
+
+    greedy = model.generate({"frames": frames.tolist()}, max_length=3).numpy()
+    words = greedy > EOS
+    np.testing.assert_array_equal(greedy[words], 4 + log_probs(greedy)[words][:, 4:].argmax(1))
+    assert (greedy == EOS).sum(1).tolist() == [1, 1]
+    assert words[:, 0].all() and words.sum(1).max() <= 3
+    wide = model.generate({"frames": frames}, beam=400, max_length=3).numpy()
+    assert (score(wide) - score(greedy)).min() > -1e-6
+    with pytest.raises(ValueError, match=r"keys \['frames'\]"):
+        model.generate(frames)
