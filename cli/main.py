@@ -23,6 +23,7 @@ COMMANDS = (
     "tokenizer",
     "data",
     "export",
+    "serve",
     "reproduce",
     "report",
     "presets",

@@ -1,0 +1,85 @@
+"""Starts the HTTP server that captions uploaded videos and translates texts."""
+
+import importlib.util
+import ipaddress
+import logging
+import re
+import socket
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from msvdtr_tf.errors import UserError
+from msvdtr_tf.inference.captioner import DEFAULT_MODEL, Model
+from msvdtr_tf.serving.server_limits import ServerLimits
+from msvdtr_tf.serving.service import Service
+
+logger = logging.getLogger(__name__)
+
+_EXTRA = ("fastapi", "uvicorn", "prometheus_client", "python_multipart")
+
+
+def serve(
+    model: Model = DEFAULT_MODEL,
+    translators: Model | Sequence[Model] = (),
+    *,
+    settings: Mapping[str, Any] | None = None,
+    host: str = "127.0.0.1",
+    port: int = 8000,
+    token: str | None = None,
+    limits: ServerLimits | None = None,
+    on_ready: Callable[[str], None] | None = None,
+) -> None:
+    """Answer requests until SIGTERM or Ctrl-C, and then finish those in hand.
+
+    Args:
+        model: A captioner or a translator, as a name, a run folder or a loaded model.
+        translators: Translators for the captions and for texts.
+        settings: Changes to how `model` decodes, as for `load`.
+        host: The address to listen on. The default can be reached only from this machine.
+        port: The port to listen on, or 0 for any free one.
+        token: A bearer token that `/v1/` and `/metrics` then require.
+        limits: How much the server accepts.
+        on_ready: Called with the server's address once the models are loaded.
+
+    Raises:
+        UserError: If the `serve` extra is missing, the address cannot be used, or a model cannot
+            be served.
+    """
+    if missing := [name for name in _EXTRA if importlib.util.find_spec(name) is None]:
+        raise UserError(
+            f"The server needs {', '.join(missing)}. In the project's folder: "
+            'pip install ".[serve]"'
+        )
+    import uvicorn
+
+    from msvdtr_tf.serving.app import create_app
+
+    if token is not None and not re.fullmatch(r"[!-~]+", token):
+        raise UserError("The token must be one or more ASCII letters, digits or punctuation marks.")
+    with _listen(host, port) as listener:  # first, so that a taken port is reported at once
+        address, port = listener.getsockname()[:2]
+        if token is None and not ipaddress.ip_address(address).is_loopback:
+            logger.warning(
+                "There is no token, so anyone who can reach %s can use the server.", host
+            )
+        others = [translators] if isinstance(translators, Model) else translators
+        app = create_app(Service(model, others, settings), limits, token)
+        if on_ready:
+            on_ready(f"http://[{address}]:{port}" if ":" in address else f"http://{address}:{port}")
+        uvicorn.Server(uvicorn.Config(app, log_level="warning")).run([listener])
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    # asyncio sends small answers at once only if the socket states that its protocol is TCP.
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    listener = socket.socket(family, socket.SOCK_STREAM, socket.IPPROTO_TCP)
+    listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    try:
+        listener.bind((host, port))
+        listener.listen()
+    except OSError as error:
+        listener.close()
+        raise UserError(
+            f"Cannot listen on {host}:{port}: {error.strerror}. Choose another `host` or `port`."
+        ) from error
+    return listener
