@@ -1,4 +1,4 @@
-"""Caption files and clip listings to a Corpus, and what can be said about one."""
+"""Reads, checks, describes and builds corpora of captions and sentence pairs."""
 
 from msvdtr_tf.corpus.checking import check_corpus
 from msvdtr_tf.corpus.clips import find_clips, keep_clips, list_clips, match_ids

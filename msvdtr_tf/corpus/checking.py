@@ -22,7 +22,12 @@ _CUSHION = 10  # characters added to both sides, since short sentences vary free
 
 @dataclass(frozen=True)
 class Problem:
-    """How often a kind of fault occurs, with a line of text for each finding."""
+    """One kind of problem in a corpus.
+
+    Attributes:
+        count: How often it occurs.
+        findings: A line of text for each occurrence.
+    """
 
     count: int
     findings: list[str]
@@ -35,10 +40,19 @@ def check_corpus(
     *,
     source: str | None = None,
 ) -> dict[str, Problem]:
-    """Return each kind of problem that was looked for, found or not.
+    """Look for problems that would spoil training or scores, such as leaks between splits.
 
-    Clips and captions are compared only if a folder of `videos`, or `feature_ids`, is given.
-    `source` is the language whose sentences must each stay in one split: English by default.
+    Args:
+        corpus: The corpus.
+        videos: A folder of clips, to find the clips without captions and the reverse.
+        feature_ids: The ids of precomputed features, to compare with in place of `videos`.
+        source: The language whose sentences must each stay in one split. The default is English.
+
+    Returns:
+        Each kind of problem that was looked for, by name, even if its count is 0.
+
+    Raises:
+        UserError: If `videos` cannot be listed, or an id matches several files.
     """
     found: dict[str, Iterable[str]] = {}
     if videos is not None:
@@ -107,7 +121,7 @@ def _duplicates(corpus: Corpus, plain: Plain) -> Iterator[str]:
 
 
 def _empty(corpus: Corpus, plain: Plain) -> Iterator[str]:
-    """Rows with no words, and in a corpus of pairs the rows that lack a side."""
+    """Find texts without words and, in a corpus of pairs, rows that lack a translation."""
     sizes = Counter(len(row.texts) == len(plain) for row in corpus.rows())
     is_parallel = sizes[True] >= sizes[False]
     for row in corpus.rows():
@@ -135,13 +149,15 @@ def _unequal(corpus: Corpus) -> Iterator[str]:
 
 
 class LengthRatio:
+    """Compares the lengths of a sentence pair with what is usual in a corpus."""
+
     def __init__(self, pairs: Iterable[tuple[str, str]]) -> None:
         ratios = [len(second) / len(first) for first, second in pairs if first and second]
         # A handful of pairs cannot say what is usual.
         self._usual = median(ratios) if len(ratios) >= 10 else 1.0
 
     def inequality(self, first: str, second: str) -> float:
-        """How many times too long or too short `second` is: 1 for the usual length."""
+        """Return how many times `second` is too long or too short. The usual length gives 1."""
         scale = math.sqrt(self._usual)
         ratio = (len(second) / scale + _CUSHION) / (len(first) * scale + _CUSHION)
         return max(ratio, 1 / ratio)

@@ -46,7 +46,12 @@ Member = tuple[str, int, IO[bytes]]
 
 @dataclass(frozen=True)
 class Download:
-    """The folders to give to `data` and `videos`."""
+    """Where a download was unpacked.
+
+    Attributes:
+        captions: The folder to give to `fit` as `data`.
+        clips: The folder to give as `videos`, or None if the clips were not asked for.
+    """
 
     captions: Path
     clips: Path | None
@@ -59,9 +64,20 @@ def download_msvd_turkish(
     retries: int = 5,
     max_unpacked_mb: int = 8192,
 ) -> Download:
-    """Download and unpack the captions, and if asked the clips. What is done is not done again.
+    """Download and unpack MSVD-Turkish. After an interruption, the same call continues.
 
-    A `mirror` is the address of a folder that holds the publishers' files under their own names.
+    Args:
+        folder: Where to put the archives and their content.
+        clips: Whether to download the video clips as well as the captions.
+        mirror: The address of a folder that has the publishers' files under their own names.
+        retries: How often to try again after a failure that brought no new bytes.
+        max_unpacked_mb: The most megabytes in an archive, packed or unpacked.
+
+    Returns:
+        The folders of the captions and the clips.
+
+    Raises:
+        UserError: If a download fails, or an archive is damaged, unsafe or too large.
     """
     folder = Path(folder)
     write_text(folder / "CREDIT.txt", CREDIT)
@@ -112,7 +128,7 @@ def fetch(url: str, path: Path, retries: int, max_mb: int) -> None:
                         "where it stopped, or name a `mirror`."
                     ) from error
                 wait = min(_FIRST_WAIT * 2 ** (failures - 1), 60)
-                logger.warning("Downloading %s failed (%s). Again in %g s.", url, cause, wait)
+                logger.warning("Downloading %s failed (%s). Retrying in %g s.", url, cause, wait)
                 time.sleep(wait)
             else:
                 partial.replace(path)
@@ -169,10 +185,11 @@ def _append(response: requests.Response, partial: Path, total: int | None, max_m
 
 
 class DamagedArchive(UserError):
-    """Fetching the archive again may mend it."""
+    """An archive cannot be unpacked, and downloading it again may help."""
 
 
 def unpack(archive: Path, folder: Path, max_mb: int) -> None:
+    """Unpack a zip or tar file into a new folder, and refuse members that point outside it."""
     members = _zip_members(archive) if archive.suffix == ".zip" else _tar_members(archive)
     room = max_mb * MEGABYTE
     with new_folder(folder) as partial:
@@ -208,11 +225,12 @@ def _tar_members(archive: Path) -> Iterator[Member]:
                 yield member.name, member.size, content
             elif not member.isdir():
                 raise UserError(f"Refused {archive}: its member {member.name} is not a plain file.")
-        # tarfile takes a cut between two members for the end, which is marked by blocks of zeros.
-        if archive.stat().st_size < opened.offset + tarfile.BLOCKSIZE and _is_bare(archive):
+        # tarfile does not notice a cut between two members. A whole file ends in zero blocks.
+        if archive.stat().st_size < opened.offset + tarfile.BLOCKSIZE and _is_plain(archive):
             raise tarfile.ReadError("it ends early")
 
 
-def _is_bare(archive: Path) -> bool:
+def _is_plain(archive: Path) -> bool:
+    """Tell whether a tar file is uncompressed."""
     with archive.open("rb") as file:
         return file.read(262).endswith(b"ustar")

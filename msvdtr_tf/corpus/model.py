@@ -13,7 +13,14 @@ SPLIT_OPTIONS = ("held_out", "split_seed")
 
 @dataclass(frozen=True, slots=True)
 class Row:
-    """A caption or a sentence pair: raw text by language code, and its clip if it has one."""
+    """A caption, or a sentence with its translations.
+
+    Attributes:
+        clip: The id of the clip that the text describes, or None for text without video.
+        texts: The text in each language, by language code.
+        file: The file that the row was read from.
+        line: Its line in that file. In JSON, TMX and Parquet, this counts records.
+    """
 
     clip: str | None
     texts: Mapping[str, str]
@@ -22,13 +29,20 @@ class Row:
 
     @property
     def place(self) -> str:
-        """Where the row was read, for a message. In a JSON file, `line` counts records."""
+        """The row's file and line, for a message."""
         return f"{self.file}:{self.line}"
 
 
 @dataclass(frozen=True)
 class Clip:
-    """A video or image file, or a time span of a video in seconds."""
+    """A video or an image, or a time span of a video.
+
+    Attributes:
+        id: The name by which captions refer to the clip.
+        path: The video or image file.
+        start: Where the span starts, in seconds, or None for the whole file.
+        end: Where the span ends, in seconds, or None for the whole file.
+    """
 
     id: str
     path: Path
@@ -38,7 +52,13 @@ class Clip:
 
 @dataclass(frozen=True, slots=True)
 class Span:
-    """A part of the video with the id `video`, in seconds."""
+    """A part of a longer video.
+
+    Attributes:
+        video: The id of the video.
+        start: Where the part starts, in seconds.
+        end: Where it ends, in seconds.
+    """
 
     video: str
     start: float
@@ -46,17 +66,21 @@ class Span:
 
     @property
     def id(self) -> str:
-        """The clip's id, spelled as MSVD spells its own: `video_5_15`."""
+        """The span's clip id, such as `talk_5_15` for seconds 5 to 15 of `talk`."""
         times = (f"{time:.3f}".rstrip("0").rstrip(".") for time in (self.start, self.end))
         return "_".join([self.video, *times])
 
 
 @dataclass(frozen=True)
 class Corpus:
-    """Rows by split. A split that the data lacks is absent.
+    """Captions or sentence pairs, divided into train, val and test splits.
 
-    `spans` holds the clips that are parts of a longer video, `aliases` the other name that a
-    mapping file gives an id, and `dropped` the number of rows left out, by reason.
+    Attributes:
+        splits: The rows of each split. A split that the data lacks is absent.
+        languages: The codes of the languages that occur in the rows.
+        spans: The clips that are parts of a longer video, by clip id.
+        aliases: A second name for a clip id, such as one from a mapping file.
+        dropped: How many records of the files were left out, by reason.
     """
 
     splits: Mapping[str, list[Row]] = field(default_factory=dict)
@@ -66,15 +90,17 @@ class Corpus:
     dropped: Mapping[str, int] = field(default_factory=dict, compare=False)
 
     def rows(self) -> Iterator[Row]:
+        """Yield the rows of all splits."""
         for rows in self.splits.values():
             yield from rows
 
     def clip_ids(self) -> list[str]:
-        """Each clip once, in the order of the rows."""
+        """Return the id of each clip once, in the order of the rows."""
         return list(dict.fromkeys(row.clip for row in self.rows() if row.clip is not None))
 
 
-# The defaults have types of their own, so that an explicit `split_seed=0` can override a run's.
+# These types mark a default value. That tells it apart from an explicit `split_seed=0`, which
+# overrides the seed that a run has stored.
 class _DefaultInt(int):
     pass
 
@@ -88,11 +114,24 @@ _DEFAULT_SHARE, _DEFAULT_SEED = _DefaultFloat(0.1), _DefaultInt(0)
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """Overrides for what `read_corpus` finds out by itself, and its limits. All fit in JSON.
+    """How to read a corpus. The reader detects whatever is left as None.
 
-    `source` and `target` name a language and its column. `columns` names every column in order,
-    as in "id,-,en,tr", where "-" skips one. `held_out` is the share of the clips that goes to
-    each of val and test when the data has no splits.
+    Attributes:
+        source: The language that a translator reads, or the name of its column.
+        target: The language that a model writes, or the name of its column.
+        columns: What each column holds, in order, as in "id,-,en,tr". A "-" skips a column.
+        header: Whether the first row names the columns.
+        delimiter: `tab`, `comma`, `semicolon`, `bar`, `space`, `none`, `|||` or one character.
+        encoding: The files' encoding, if it is not UTF-8, UTF-16 or Windows-1254.
+        id_map: A file with two names for a clip on each line.
+        held_out: The fraction that goes to val, and again to test, if the data has no splits.
+        split_seed: The seed with which such splits are drawn.
+        max_line_length: The most characters in a line or a text.
+        max_unpacked_mb: The most megabytes that a compressed file may unpack to.
+        max_json_depth: The most levels of nesting in JSON.
+
+    Raises:
+        UserError: If `held_out` is not below 0.5, or `source` and `target` are equal or `id`.
     """
 
     source: str | None = None

@@ -1,4 +1,4 @@
-"""MSVD's conventions: its two kinds of id, and its standard split."""
+"""The conventions of MSVD, the Microsoft Video Description corpus: its ids and its split."""
 
 import re
 from bisect import bisect
@@ -20,15 +20,17 @@ _YOUTUBE_NAME = re.compile(r"[\w-]{11}_\d+_\d+")
 
 
 def is_msvd_id(clip: str) -> bool:
+    """Tell whether an id is like vid7, or like the YouTube name -4wsuPCjDBc_5_15."""
     return bool(_NUMBERED.fullmatch(clip) or _YOUTUBE_NAME.fullmatch(clip))
 
 
 def is_numbered(ids: Collection[str]) -> bool:
+    """Tell whether all ids are like vid7."""
     return bool(ids) and all(_NUMBERED.fullmatch(clip) for clip in ids)
 
 
 def numbering(ids: Iterable[str]) -> dict[str, str]:
-    """Pair all 1,970 YouTube names with their `vidN`, both ways. Fewer give no pairs."""
+    """Map each YouTube name to its `vidN` and back. That is possible only with all 1,970 names."""
     names = sorted({clip for clip in ids if _YOUTUBE_NAME.fullmatch(clip)})
     if len(names) != CLIPS:
         return {}
@@ -50,7 +52,7 @@ def standard_split(ids: Collection[str], aliases: Mapping[str, str]) -> dict[str
 
 
 def seconds_in_name(clip: str) -> float | None:
-    """A YouTube name ends with the clip's start and end."""
+    """Return a clip's length from its YouTube name, which ends with its start and end."""
     if not _YOUTUBE_NAME.fullmatch(clip):
         return None
     _, start, end = clip.rsplit("_", 2)

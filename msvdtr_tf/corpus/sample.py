@@ -42,14 +42,29 @@ _DISTANCES: dict[str, Callable[[np.ndarray, np.ndarray], np.ndarray]] = {
 
 @dataclass(frozen=True)
 class Sample:
-    """`data` has train.tsv, val.tsv and test.tsv; `videos` has their clips."""
+    """The folders of the generated sample.
+
+    Attributes:
+        data: The captions, in train.tsv, val.tsv and test.tsv.
+        videos: The clips.
+    """
 
     data: Path
     videos: Path
 
 
 def make_sample(folder: Path | None = None) -> Sample:
-    """Return the sample in `folder` (by default in the cache), generating it the first time."""
+    """Generate a corpus of moving shapes with English and Turkish captions, unless it exists.
+
+    Args:
+        folder: Where to keep it. The default is in the user's cache folder.
+
+    Returns:
+        The folders of its captions and its clips.
+
+    Raises:
+        UserError: If the folder cannot be written, or holds something else.
+    """
     folder = cache_folder() / f"sample-{VERSION}" if folder is None else Path(folder)
     try:
         if not folder.exists() or not any(folder.iterdir()):

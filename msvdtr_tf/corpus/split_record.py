@@ -66,7 +66,7 @@ class RowKeys:
 
 @dataclass(frozen=True)
 class SplitRecord:
-    """The split of every row that a run has met.
+    """The split of every row that a run's data held.
 
     Attributes:
         own: The keys of the run's own data.
@@ -80,7 +80,7 @@ class SplitRecord:
 
     @classmethod
     def of(cls, keys: RowKeys, parent: "SplitRecord | None" = None) -> Self:
-        """Record the splits of `keys.corpus`, and all that the `parent` run has met."""
+        """Record the splits of `keys.corpus`, together with those of the `parent` run."""
         stored, videos = [], []
         for split, rows in keys.corpus.splits.items():
             stored.append({key: split for row in rows for key in keys.stored(row)})

@@ -31,12 +31,20 @@ _INSTALL_HINT = "Install the taggers, in msvdtr-tf's source folder, with: pip in
 _PACKAGES = {"en": "HanTa", "tr": "zemberek"}
 _ENGLISH_TOKEN = regex.compile(r"\w+(?=n't)|n't|'\w+|\w+(?:-\w+)*|\S")
 PLOT_ENDINGS = (".png", ".svg", ".pdf")
-_SHOWN = 0.995  # of the captions, so that one very long line does not flatten the plot
+_SHOWN = 0.995  # the share of captions plotted, so that an outlier does not stretch the axis
 
 
 @dataclass(frozen=True)
 class PartsOfSpeech:
-    """Common nouns and verbs in the `captions` that were tagged."""
+    """Counts of common nouns and main verbs.
+
+    Attributes:
+        captions: How many captions were tagged.
+        nouns: The nouns in those captions.
+        verbs: The verbs in those captions.
+        nouns_per_caption: How many captions have each number of nouns.
+        verbs_per_caption: How many captions have each number of verbs.
+    """
 
     captions: int
     nouns: int
@@ -47,7 +55,15 @@ class PartsOfSpeech:
 
 @dataclass(frozen=True)
 class LanguageStatistics:
-    """Words are counted in lower case and without punctuation, as in the paper."""
+    """Counts for one language, in lower case and without punctuation.
+
+    Attributes:
+        captions: The number of texts.
+        words: The number of words in them.
+        vocabulary: The number of distinct words.
+        words_per_caption: How many captions have each number of words.
+        tagged: The counts of nouns and verbs, if they were asked for.
+    """
 
     captions: int
     words: int
@@ -58,7 +74,16 @@ class LanguageStatistics:
 
 @dataclass(frozen=True)
 class Statistics:
-    """`captions` counts rows. `mean_seconds` is known when every clip is a span or MSVD's."""
+    """The size of a corpus or of one of its splits.
+
+    Attributes:
+        videos: The number of videos. Spans of one video count once.
+        clips: The number of clips.
+        mean_seconds: The mean length of a clip, if all are time spans or have MSVD's names.
+        captions: The number of rows.
+        languages: The counts for each language.
+        splits: The same figures for each split.
+    """
 
     videos: int
     clips: int
@@ -69,16 +94,25 @@ class Statistics:
 
 
 def only_split(corpus: Corpus, split: str) -> Corpus:
+    """Return the corpus without its other splits."""
     if split not in corpus.splits:
         raise UserError(f"The data has no {split} split. {suggest(split, corpus.splits)}")
     return replace(corpus, splits={split: corpus.splits[split]})
 
 
 def describe(corpus: Corpus, tag: Iterable[str] = (), sample: int | None = 2000) -> Statistics:
-    """Count a corpus and each of its splits.
+    """Count the clips, captions and words of a corpus and of each of its splits.
 
-    In the languages that `tag` lists, count the nouns and verbs of a seeded `sample` of the
-    captions, or with None of them all.
+    Args:
+        corpus: The corpus.
+        tag: The languages in which to count nouns and verbs too: `en`, `tr` or both.
+        sample: How many captions to tag, drawn with a fixed seed. None tags them all.
+
+    Returns:
+        The counts.
+
+    Raises:
+        UserError: If a language in `tag` has no tagger, or the `tagging` extra is not installed.
     """
     taggers = {language: tagger_for(language) for language in tag}
     whole = {language: _WordCounts() for language in corpus.languages}
@@ -168,7 +202,7 @@ Tagger = Callable[[str], Counts]
 
 
 def languages_to_tag(languages: Iterable[str], required: bool) -> list[str]:
-    """Keep the languages with a tagger, and unless it is `required` one that is installed."""
+    """Return the languages that have a tagger. Unless `required`, it must be installed too."""
     chosen = []
     for language in languages:
         if language not in _PACKAGES:
@@ -182,6 +216,7 @@ def languages_to_tag(languages: Iterable[str], required: bool) -> list[str]:
 
 @cache
 def tagger_for(language: str) -> Tagger:
+    """Return a function that counts the nouns and verbs of a sentence in `en` or `tr`."""
     if language not in _PACKAGES:
         raise UserError(f"There is no tagger for {language}, only for {' and '.join(_PACKAGES)}.")
     try:
@@ -231,12 +266,21 @@ def _turkish() -> Tagger:
 
 
 def check_plot_name(path: Path) -> None:
+    """Refuse a file name whose ending is not a plot format."""
     if path.suffix.lower() not in PLOT_ENDINGS:
         raise UserError(f"Cannot plot to {path}: end its name in {', '.join(PLOT_ENDINGS)}.")
 
 
 def plot_distributions(statistics: Statistics, path: Path) -> None:
-    """Draw a panel of words, and panels of nouns and of verbs if any language was tagged."""
+    """Plot how many words the captions have, and how many nouns and verbs if those were counted.
+
+    Args:
+        statistics: What `describe` returned.
+        path: The file to write. Its name ends in .png, .svg or .pdf.
+
+    Raises:
+        UserError: If the name has another ending, or the file cannot be written.
+    """
     from matplotlib.figure import Figure  # slow to import
     from matplotlib.ticker import MaxNLocator
 

@@ -22,7 +22,12 @@ logger = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Translation:
-    """`score` is the mean log probability of a token, if the translator gives one."""
+    """A machine translation of one sentence.
+
+    Attributes:
+        text: The translation.
+        score: The mean log probability of its tokens, if the translator gives one.
+    """
 
     text: str
     score: float | None = None
@@ -30,7 +35,14 @@ class Translation:
 
 @dataclass(frozen=True)
 class Translator:
-    """`name` tells translators apart, so that an interrupted draft resumes only with its own."""
+    """A machine translator for `draft_sheet`.
+
+    Attributes:
+        name: What to call it. An interrupted draft resumes only with a translator of this name.
+        source: The code of the language that it reads.
+        target: The code of the language that it writes.
+        translate: A function that returns one `Translation` for each sentence that it is given.
+    """
 
     name: str
     source: str
@@ -48,10 +60,20 @@ def expect_languages(
 
 
 def command_translator(command: str, source: str, target: str, timeout: float = 3600) -> Translator:
-    """Translate with a program that reads UTF-8 lines and prints one line for each.
+    """Make a translator of a program that reads UTF-8 lines and prints one line for each.
 
-    A line may end with a tab and its score. No shell is involved. The program is stopped if it
-    takes more than `timeout` seconds over one batch.
+    Args:
+        command: The program and its arguments. No shell is used. A line that it prints may end
+            with a tab and the translation's score.
+        source: The language that the program reads.
+        target: The language that it writes.
+        timeout: The seconds after which it is stopped, for each batch of sentences.
+
+    Returns:
+        A translator that starts the program once for each batch.
+
+    Raises:
+        UserError: If the command is empty or has an open quote.
     """
     try:
         program, *arguments = shlex.split(command)

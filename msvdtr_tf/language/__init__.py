@@ -1,4 +1,4 @@
-"""Casing and punctuation rules, stated once as data for both Python and the graph."""
+"""Text normalisation and language codes, shared by Python code and TensorFlow graphs."""
 
 from msvdtr_tf.language.normalizing import (
     NORMALIZATIONS,

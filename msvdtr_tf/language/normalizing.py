@@ -1,6 +1,4 @@
-"""Casing and punctuation rules, and their use in Python. `msvdtr_tf.text` applies them in the
-graph.
-"""
+"""Normalises case, punctuation and spaces. `msvdtr_tf.text` applies the same rules in a graph."""
 
 import unicodedata
 from collections.abc import Callable
@@ -25,13 +23,20 @@ _PUNCTUATION: Replacement = (r"[\p{P}<>|=+^~]", " ")
 # TensorFlow's lower-casing stops at a NUL.
 _NUL: Replacement = (r"\x00", " ")
 _LETTERS = r"[^\p{Z}\p{Cc}\p{P}<>|=+^~]+"
-# A stretch of raw text that `caption` turns into one word.
+# Matches the raw text that the `caption` normalisation turns into one word.
 CAPTION_WORD = f"{_LETTERS}(?:{_APOSTROPHES[0]}+{_LETTERS})*"
 
 
 @dataclass(frozen=True)
 class Rules:
-    """Applied in order: NFC if `compose`, `before`, lower-casing if `lower`, then `after`."""
+    """The steps of a normalisation, in the order in which they are applied.
+
+    Attributes:
+        compose: Whether to apply Unicode NFC, which joins letters and their accents.
+        before: Regular expressions and their replacements, applied before lower-casing.
+        lower: Whether to lower-case the text.
+        after: Regular expressions and their replacements, applied last.
+    """
 
     compose: bool = False
     before: tuple[Replacement, ...] = ()
@@ -40,7 +45,18 @@ class Rules:
 
 
 def rules_for(normalization: str, language: str) -> Rules:
-    """Return the rules of `caption`, `cased` or `none` for a language code such as `tr`."""
+    """Return the steps that `normalize` applies.
+
+    Args:
+        normalization: `caption`, `cased` or `none`.
+        language: A language code, such as `tr`.
+
+    Returns:
+        The rules for that language.
+
+    Raises:
+        UserError: If there is no such normalisation.
+    """
     if normalization == "none":
         return Rules()
     if normalization == "cased":
@@ -68,6 +84,18 @@ def normalize(text: str, normalization: str, language: str) -> str:
 
     >>> normalize("İKİ KADIN Ankara’da, IŞIKTA.", "caption", "tr")
     'iki kadın ankarada ışıkta'
+
+    Args:
+        text: The sentence.
+        normalization: `caption` lower-cases and removes punctuation. `cased` only applies Unicode
+            NFC and tidies spaces. `none` changes nothing.
+        language: A language code. It decides whether I becomes i or, as in Turkish, ı.
+
+    Returns:
+        The normalised sentence.
+
+    Raises:
+        UserError: If there is no such normalisation.
     """
     return _normalizer(normalization, language)(text)
 

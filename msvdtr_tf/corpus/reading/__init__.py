@@ -1,4 +1,4 @@
-"""Caption files of any layout to a Corpus."""
+"""Reads caption files of any layout into a `Corpus`."""
 
 from msvdtr_tf.corpus.reading.reader import read_corpus
 
