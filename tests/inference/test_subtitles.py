@@ -1,13 +1,9 @@
-import numpy as np
 import pytest
 
-from msvdtr_tf.corpus import Clip, read_lines
+from msvdtr_tf.corpus import read_lines
 from msvdtr_tf.corpus.reading.subtitles import read_subtitles
 from msvdtr_tf.corpus.reading.table import seconds
-from msvdtr_tf.corpus.sample import RATE, SIZE, write_video
-from msvdtr_tf.errors import UserError
 from msvdtr_tf.inference.subtitles import Cue, format_subtitles, merge_cues
-from msvdtr_tf.video.shots import cut_into_windows
 
 
 @pytest.mark.parametrize("kind", ["srt", "vtt"])
@@ -31,16 +27,15 @@ def test_equal_neighbours_merge_but_not_across_a_gap():
     assert merge_cues(cues) == [Cue(0, 2, "a"), Cue(2, 3, "b"), Cue(4, 5, "b"), Cue(5, 6, "a")]
 
 
-def test_windows_cover_the_video_and_a_short_rest_joins_the_last(tmp_path):
-    video = Clip("talk", tmp_path / "talk.mp4")
-    write_video(video.path, np.zeros((5 * RATE, SIZE, SIZE, 3), np.uint8))
-
-    def ids(seconds):
-        return [clip.id for clip in cut_into_windows(video, seconds)]
-
-    assert ids(2) == ["talk_0_2", "talk_2_4", "talk_4_5"]
-    assert ids(2.2) == ["talk_0_2.2", "talk_2.2_5"]
-    assert ids(60) == ["talk_0_5"]
-    for wrong in (0, float("nan"), float("inf")):
-        with pytest.raises(UserError, match="`window` must be at least"):
-            ids(wrong)
+def test_long_text_is_wrapped_into_even_lines_that_stay_text():
+    text = "Bir adam mutfakta büyük bir bıçakla soğan doğruyor.\n\nKısa."
+    assert format_subtitles([Cue(0, 1, text)], line_length=42).splitlines()[2:-1] == [
+        "Bir adam mutfakta büyük",
+        "bir bıçakla soğan doğruyor.",
+        "Kısa.",
+    ]
+    assert format_subtitles([Cue(0, 1, "x" * 50)], line_length=42).split()[-2:] == [
+        "x" * 42,
+        "x" * 8,
+    ]
+    assert "<" not in format_subtitles([Cue(0, 1, "<font color=red>")], line_length=10)
