@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from msvdtr_tf.corpus import ReadOptions
     from msvdtr_tf.errors import UserError
+    from msvdtr_tf.inference.captioner import Captioner
+    from msvdtr_tf.inference.captioning import caption
     from msvdtr_tf.inference.evaluate import evaluate
     from msvdtr_tf.inference.trained import TrainedModel, load
     from msvdtr_tf.scoring import compare, score
@@ -18,9 +20,11 @@ if TYPE_CHECKING:
 __version__: str
 
 _HOMES = {
+    "Captioner": "inference.captioner",
     "ReadOptions": "corpus",
     "TrainedModel": "inference.trained",
     "UserError": "errors",
+    "caption": "inference.captioning",
     "compare": "scoring",
     "evaluate": "inference.evaluate",
     "export": "serving.export",
@@ -29,9 +33,11 @@ _HOMES = {
     "score": "scoring",
 }
 __all__ = [
+    "Captioner",
     "ReadOptions",
     "TrainedModel",
     "UserError",
+    "caption",
     "compare",
     "evaluate",
     "export",

@@ -3,7 +3,7 @@
 import logging
 import os
 import unicodedata
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -132,13 +132,21 @@ def keep_clips(corpus: Corpus, ids: Iterable[str]) -> Corpus:
     return replace(corpus, splits=splits, dropped={**corpus.dropped, "clip is missing": count})
 
 
-def media_files(paths: Iterable[Path]) -> dict[str, Clip]:
-    """Return each whole video and image by the id that `list_clips` describes."""
+def media_files(paths: Iterable[Path], problems: dict[Path, str] | None = None) -> dict[str, Clip]:
+    """Return each whole video and image by the id that `list_clips` describes.
+
+    With `problems`, no input stops the listing. A path that is missing or cannot be listed is
+    recorded there with its cause, and files that differ only in their endings keep them as ids.
+    """
     given_folder: dict[Path, Path] = {}
     for path in map(Path, paths):
         if not path.exists():
-            raise UserError(f"There is no file or folder {path}.")
-        folder, files = (path, _media_under(path)) if path.is_dir() else (path.parent, [path])
+            if problems is None:
+                raise UserError(f"There is no file or folder {path}.")
+            problems[path] = "there is no such file or folder"
+            continue
+        is_folder = path.is_dir()
+        folder, files = (path, _media_under(path, problems)) if is_folder else (path.parent, [path])
         for file in files:
             given_folder.setdefault(file, folder)
     namesakes = defaultdict(list)
@@ -146,11 +154,15 @@ def media_files(paths: Iterable[Path]) -> dict[str, Clip]:
         namesakes[unicodedata.normalize("NFC", file.stem)].append(file)
     ids: dict[Path, str] = {}
     for name, group in namesakes.items():
-        ids |= _path_ids(group, given_folder) if len(group) > 1 else {group[0]: name}
+        ids |= (
+            _path_ids(group, given_folder, problems is not None) if group[1:] else {group[0]: name}
+        )
     return {ids[file]: Clip(ids[file], file) for file in given_folder if file in ids}
 
 
-def _path_ids(namesakes: list[Path], given_folder: dict[Path, Path]) -> dict[Path, str]:
+def _path_ids(
+    namesakes: list[Path], given_folder: dict[Path, Path], may_keep_endings: bool
+) -> dict[Path, str]:
     """Tell files of one name apart by their folders. A file that is listed twice counts once."""
     files = list({file.resolve(): file for file in reversed(namesakes)}.values())[::-1]
     paths = {file: file.relative_to(given_folder[file]) for file in files}
@@ -162,8 +174,11 @@ def _path_ids(namesakes: list[Path], given_folder: dict[Path, Path]) -> dict[Pat
         common = os.path.commonpath(list(folders.values()))
         paths = {file: folders[file].relative_to(common) / paths[file] for file in files}
     owners: dict[str, Path] = {}
+    stems = Counter(path.with_suffix("") for path in paths.values())
     for file, path in paths.items():
-        clip = unicodedata.normalize("NFC", path.with_suffix("").as_posix())
+        stem = path.with_suffix("")
+        name = path if may_keep_endings and stems[stem] > 1 else stem
+        clip = unicodedata.normalize("NFC", name.as_posix())
         if (first := owners.setdefault(clip, file)) != file:
             raise UserError(
                 f"{first} and {file} would both have the id {clip}. Rename or move one."
@@ -171,11 +186,13 @@ def _path_ids(namesakes: list[Path], given_folder: dict[Path, Path]) -> dict[Pat
     return {file: clip for clip, file in owners.items()}
 
 
-def _media_under(folder: Path) -> Iterator[Path]:
-    def refuse(error: OSError) -> None:
-        raise UserError(f"Cannot list {error.filename}: {error.strerror}.") from error
+def _media_under(folder: Path, problems: dict[Path, str] | None) -> Iterator[Path]:
+    def report(error: OSError) -> None:
+        if problems is None:
+            raise UserError(f"Cannot list {error.filename}: {error.strerror}.") from error
+        problems[Path(error.filename)] = str(error.strerror)
 
-    for parent, folders, files in os.walk(folder, onerror=refuse):
+    for parent, folders, files in os.walk(folder, onerror=report):
         folders[:] = sorted(name for name in folders if not is_litter(Path(name)))
         for name in map(Path, sorted(files)):
             if name.suffix.lower() not in _NOT_MEDIA and not is_litter(name):

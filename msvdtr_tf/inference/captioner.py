@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import islice
+from itertools import islice, pairwise
 from pathlib import Path
 
 from msvdtr_tf.corpus import Clip
@@ -25,6 +25,7 @@ from msvdtr_tf.inference.subtitles import (
 )
 from msvdtr_tf.inference.trained import TrainedModel, load
 from msvdtr_tf.language.codes import base_language, canonical
+from msvdtr_tf.progress import hidden_progress
 from msvdtr_tf.video.media import UnreadableClip
 from msvdtr_tf.video.shots import check_window, cut_into_shots, cut_into_windows, time_span
 
@@ -32,6 +33,7 @@ logger = logging.getLogger(__name__)
 
 DEFAULT_MODEL = "smolvlm2-256m"
 DEFAULT_TRANSLATOR = "en-tr"
+_LARGEST_BATCH = 16  # so that progress is shown, and files are written, often enough
 Model = PathLike | TrainedModel
 Languages = str | Sequence[str] | None
 
@@ -68,12 +70,15 @@ class CaptionedFile:
     error: str | None = None
 
     def subtitles(self, kind: str = "srt", language: str | None = None) -> str:
-        """Return the content of a subtitle file, with lines of at most 42 characters.
+        """Format the captions as subtitles, with lines of at most 42 characters.
 
         Args:
             kind: `srt` or `vtt`.
             language: The code of the language to show. By default, a cue shows all the languages,
                 one under the other.
+
+        Returns:
+            The text of the file. An image's caption is shown for five seconds.
 
         Raises:
             UserError: If `kind` is unknown, or the file was not captioned in `language`.
@@ -155,7 +160,13 @@ class Captioner:
         )
 
     def check_languages(self, target: Languages = None) -> list[str]:
-        """Return the codes of the languages that `target` names, as in `"en,tr"` or `["tr"]`.
+        """Return the codes of the languages that `target` names, checking that all can be written.
+
+        Args:
+            target: Codes or names, as in `"en,tr"` or `["Turkish"]`, or None for the default.
+
+        Returns:
+            The codes in the given order, each once.
 
         Raises:
             UserError: If captions cannot be written in one of them.
@@ -173,7 +184,14 @@ class Captioner:
         return codes
 
     def translator_for(self, language: str) -> TrainedModel | None:
-        """Return the translator into `language`, or None if the model writes it itself."""
+        """Return the translator for a language, loading `en-tr` if it is needed.
+
+        Args:
+            language: One of `languages`.
+
+        Returns:
+            The translator, or None if the model writes that language itself.
+        """
         (code,) = self.check_languages([language])
         if code in self._writers:
             return None
@@ -213,29 +231,46 @@ class Captioner:
         *,
         shots: bool = False,
         window: float | None = None,
-        on_progress: Callable[[Path, float], None] | None = None,
+        on_batch: Callable[[Sequence[Part]], None] | None = None,
     ) -> Iterator[CaptionedFile]:
         """Do the same as `caption`, but yield each file as soon as it is done.
 
-        Only one batch of frames is in memory at a time. `on_progress` is called with a file's path
-        and the fraction of that file which has just been captioned.
+        Only one batch of parts is decoded at a time, so memory does not grow with a video's length.
+
+        Args:
+            files: As for `caption`.
+            target: As for `caption`.
+            shots: As for `caption`.
+            window: As for `caption`.
+            on_batch: Called with each batch of parts once it is captioned, to show progress.
+
+        Yields:
+            A result for each file, in order.
         """
         if isinstance(files, str | Path):
             raise UserError("Give a list of files, even if it holds just one.")
         languages = self.check_languages(target)
         parts = (part for file in files for part in self.split(file, shots, window))
-        while batch := list(islice(parts, self.model.config.search.batch_size)):
+        size = min(self.model.config.search.batch_size, _LARGEST_BATCH)
+        while batch := list(islice(parts, size)):
             self.caption_parts(batch, languages)
-            for part in batch:
-                if on_progress:
-                    on_progress(part.file.path, 1 / part.count)
-                if part.is_last:
-                    yield part.file
+            if on_batch:
+                on_batch(batch)
+            yield from (part.file for part in batch if part.is_last)
 
     def split(
         self, file: PathLike | Clip, shots: bool = False, window: float | None = None
     ) -> list[Part]:
-        """Divide one file into parts for `caption_parts`. Any thread may call this at any time."""
+        """Divide one file into parts for `caption_parts`. Any thread may call this at any time.
+
+        Args:
+            file: A video or an image.
+            shots: As for `caption`.
+            window: As for `caption`.
+
+        Returns:
+            The parts in order of time. There is always at least one.
+        """
         check_splitting(shots, window)
         whole = file if isinstance(file, Clip) else Clip(Path(file).stem, Path(file))
         result, limit = CaptionedFile(whole.id, whole.path), self.model.config.video.max_pixels
@@ -250,28 +285,35 @@ class Captioner:
             return [Part(result, None)]
         if len(clips) < 2:
             return [Part(result, Clip(whole.id, whole.path), times or (None, None))]
+        spans = pairwise([*(clip.start for clip in clips), clips[-1].end])
         return [
-            Part(result, clip, (clip.start, clip.end), len(clips), clip is clips[-1])
-            for clip in clips
+            Part(result, clip, span, len(clips), clip is clips[-1])
+            for clip, span in zip(clips, spans, strict=True)
         ]
 
     def caption_parts(self, parts: Sequence[Part], target: Languages = None) -> None:
-        """Caption parts of any files as one batch, and append each one's segment to its file."""
+        """Caption parts as one batch, and append each one's segment to its `file`.
+
+        Args:
+            parts: What `split` returned, for any number of files.
+            target: As for `caption`.
+        """
         translators = {code: self.translator_for(code) for code in self.check_languages(target)}
         parts = [part for part in parts if part.clip]
         if not parts:
             return
         # The clips are numbered because two files in a batch may have the same name.
         clips = [replace(part.clip, id=str(n)) for n, part in enumerate(parts) if part.clip]
-        request = request_clips(self.model, clips)
         written: dict[TrainedModel, list[str]] = {}
         texts = {}
-        for code, translator in translators.items():
-            writer = self._writer_for(translator) if translator else self._writers[code]
-            if writer not in written:
-                written[writer] = best_texts(request.decode(writer, None, 1, attention=False))
-            own = written[writer]
-            texts[code] = translate_captions(writer, translator, own) if translator else own
+        with hidden_progress():  # that of one batch would be taken for that of the whole job
+            request = request_clips(self.model, clips)
+            for code, translator in translators.items():
+                writer = self._writer_for(translator) if translator else self._writers[code]
+                if writer not in written:
+                    written[writer] = best_texts(request.decode(writer, None, 1, attention=False))
+                own = written[writer]
+                texts[code] = translate_captions(writer, translator, own) if translator else own
         for n, (part, item) in enumerate(zip(parts, request.items, strict=True)):
             if item.cause:
                 place = f"at {part.times[0]} s, " if part.count > 1 else ""

@@ -315,6 +315,9 @@ def run_translator(run: Path, source: str | None = None, target: str | None = No
         source: The language that it must translate from, if that is to be checked.
         target: The language that it must translate into, if that is to be checked.
 
+    Returns:
+        The translator, which uses the model's own search settings.
+
     Raises:
         UserError: If the model is not a translator, or is one for other languages.
     """

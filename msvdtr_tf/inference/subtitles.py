@@ -15,7 +15,13 @@ LINE_LENGTH = 42
 
 @dataclass(frozen=True)
 class Cue:
-    """One subtitle: a text, and the seconds between which it is shown."""
+    """One subtitle.
+
+    Attributes:
+        start: The second at which it appears.
+        end: The second at which it disappears.
+        text: What it says.
+    """
 
     start: float
     end: float
@@ -36,7 +42,7 @@ def merge_cues(cues: Iterable[Cue]) -> list[Cue]:
 def format_subtitles(
     cues: Iterable[Cue], kind: str = "srt", *, line_length: int | None = None
 ) -> str:
-    r"""Return the content of a subtitle file.
+    r"""Format cues as an SRT or WebVTT file.
 
     >>> format_subtitles([Cue(0, 2.5, "a < b")], "vtt")
     'WEBVTT\n\n00:00:00.000 --> 00:00:02.500\na &lt; b\n\n'
@@ -46,6 +52,9 @@ def format_subtitles(
         kind: `srt` or `vtt`.
         line_length: Wrap each line of a cue to this many characters. By default, all of a cue's
             text is written on one line.
+
+    Returns:
+        The text of the file.
 
     Raises:
         UserError: If `kind` is not a subtitle format.

@@ -1,0 +1,246 @@
+"""`caption`: captions files and folder trees, and writes the results so that a job can resume."""
+
+import errno
+import json
+import logging
+import os
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing, suppress
+from pathlib import Path
+from time import monotonic
+
+from tqdm import tqdm
+
+from msvdtr_tf.corpus import Clip
+from msvdtr_tf.corpus.clips import media_files
+from msvdtr_tf.datasets.sources import PathLike
+from msvdtr_tf.errors import UserError, suggest
+from msvdtr_tf.inference import subtitles
+from msvdtr_tf.inference.captioner import (
+    DEFAULT_MODEL,
+    CaptionedFile,
+    Captioner,
+    Languages,
+    Model,
+    Part,
+    check_splitting,
+)
+from msvdtr_tf.progress import progress_bar
+from msvdtr_tf.storage.atomic import refuse_overwrite, write_bytes, writing
+
+logger = logging.getLogger(__name__)
+
+FORMATS = ("tsv", "jsonl", *subtitles.FORMATS)
+_SECONDS_BETWEEN_NOTES = 30
+_LONG_VIDEO_SECONDS = 60
+
+
+def caption(
+    inputs: PathLike | Sequence[PathLike],
+    *,
+    model: Model = DEFAULT_MODEL,
+    target: Languages = None,
+    translator: Model | Sequence[Model] = (),
+    frames: int | None = None,
+    format: str | None = None,
+    shots: bool = False,
+    window: float | None = None,
+    output_dir: PathLike | None = None,
+) -> list[CaptionedFile]:
+    """Caption videos and images, in Turkish by default.
+
+    Each call loads the models. To load them once for many calls, use `Captioner`.
+
+    Args:
+        inputs: A file or a folder, or a list of them. Folders are searched with their subfolders.
+        model: The captioner: a pretrained model's name, a run folder, or a loaded model.
+        target: The languages to write, as in `"en,tr"`. By default, the language of `translator`,
+            or else Turkish.
+        translator: A model that translates the captions, or a list with one for each language.
+            English is translated into Turkish by `en-tr` unless another is named.
+        frames: How many frames the model sees of each video or shot. By default, its own number.
+        format: The kind of file to write in `output_dir`: `srt` (the default), `vtt`, `jsonl` or
+            `tsv`. Subtitles follow shots unless `window` is given.
+        shots: Caption each shot of a video instead of the whole video.
+        window: Caption each window of this many seconds instead of the whole video.
+        output_dir: A folder in which to write the results, mirroring the inputs' folders. An input
+            whose results are already there is skipped.
+
+    Returns:
+        A result for each file that was not skipped. A file that cannot be read has an `error`, and
+        does not affect the others.
+
+    Raises:
+        UserError: If there is nothing to caption, a model cannot be loaded or cannot write
+            `target`, or `output_dir` cannot be written.
+    """
+    job = CaptionJob(inputs, format, shots, window, output_dir)
+    return list(job.run(Captioner(model, translator, frames=frames), target))
+
+
+class CaptionJob:
+    """The files to caption and the form of the results, checked before any model is loaded.
+
+    The arguments are those of `caption`.
+    """
+
+    def __init__(
+        self,
+        inputs: PathLike | Sequence[PathLike],
+        format: str | None,
+        shots: bool,
+        window: float | None,
+        output_dir: PathLike | None,
+    ) -> None:
+        self.format = format or ("tsv" if output_dir is None else "srt")
+        if self.format not in FORMATS:
+            raise UserError(
+                f"There is no `format` called {format!r}. {suggest(self.format, FORMATS)}"
+            )
+        check_splitting(shots, window)
+        self.writes_subtitles = self.format in subtitles.FORMATS
+        self._shots, self._window = shots or (self.writes_subtitles and not window), window
+        paths = list(map(Path, [inputs] if isinstance(inputs, str | os.PathLike) else inputs))
+        self._unlisted: dict[Path, str] = {}
+        self.files = list(media_files(paths, self._unlisted).values())
+        if not self.files:
+            causes = [f"Cannot read {path}: {cause}." for path, cause in self._unlisted.items()]
+            places = ", ".join(map(str, paths)) or "`inputs`"
+            raise UserError(" ".join(causes) or f"There is no video or image in {places}.")
+        self._stems: dict[Path, Path] = {}
+        if output_dir is not None:
+            with writing(Path(output_dir)):
+                Path(output_dir).mkdir(parents=True, exist_ok=True)
+            self._stems = _mirror(paths, [file.path for file in self.files], Path(output_dir))
+
+    def run(self, captioner: Captioner, target: Languages) -> Iterator[CaptionedFile]:
+        """Caption what is not done yet, and yield each file once its results are written."""
+        languages = captioner.check_languages(target)
+        pending = [file for file in self.files if not self._is_done(file.path, languages)]
+        if skipped := len(self.files) - len(pending):
+            logger.info("Skipping %d of %d files, which are done.", skipped, len(self.files))
+        for path, cause in self._unlisted.items():
+            logger.warning("Cannot caption %s: %s.", path, cause)
+            yield CaptionedFile(path.stem, path, error=cause)
+        if not pending:
+            return
+        for language in languages:  # a translator that fails to load should do so before the work
+            captioner.translator_for(language)
+        with closing(_Progress(pending, by_size=self._is_timed)) as progress:
+            for result in captioner.stream(
+                pending, languages, shots=self._shots, window=self._window, on_batch=progress.add
+            ):
+                progress.bar.clear()  # the notes and the caller may print
+                if self._stems and not result.error:
+                    self._write(result, languages)
+                self._report(result)
+                yield result
+                progress.bar.refresh()
+
+    def render(self, result: CaptionedFile, language: str | None = None) -> bytes:
+        """Return a file's captions as UTF-8 in the job's format. `language` is for subtitles."""
+        if self.writes_subtitles:
+            return result.subtitles(self.format, language).encode() if result.segments else b""
+        lines = []
+        for segment in result.segments:
+            if self.format == "jsonl":
+                record = {"id": result.id, "path": str(result.path), **vars(segment)}
+                lines.append(json.dumps(record, ensure_ascii=False))
+            else:
+                times = ["" if t is None else f"{t:.3f}" for t in (segment.start, segment.end)]
+                cells = [result.id, *times * self._is_timed, *segment.captions.values()]
+                lines.append("\t".join(re.sub(r"[\t\r\n]", " ", cell) for cell in cells))
+        # A file name need not be UTF-8. Its stray bytes become escapes that JSON reads back.
+        return "".join(f"{line}\n" for line in lines).encode(errors="backslashreplace")
+
+    @property
+    def _is_timed(self) -> bool:
+        return self._shots or self._window is not None
+
+    def _outputs(self, file: Path, languages: Sequence[str]) -> dict[str | None, Path]:
+        """Return the files to write for an input: one for each language of subtitles, else one."""
+        stem = self._stems[file]
+        if self.writes_subtitles:
+            return {code: Path(f"{stem}.{code}.{self.format}") for code in languages}
+        return {None: Path(f"{stem}.{'-'.join(languages)}.{self.format}")}
+
+    def _is_done(self, file: Path, languages: Sequence[str]) -> bool:
+        if not self._stems:
+            return False
+        outputs = self._outputs(file, languages).values()
+        existing = list(filter(os.path.isfile, outputs))
+        refuse_overwrite(existing, [file])
+        return len(existing) == len(outputs)
+
+    def _write(self, result: CaptionedFile, languages: Sequence[str]) -> None:
+        for language, path in self._outputs(result.path, languages).items():
+            try:
+                if not os.path.isfile(path):  # noqa: PTH113 (someone may have corrected it)
+                    write_bytes(path, self.render(result, language))
+            except UserError as error:
+                if getattr(error.__cause__, "errno", None) != errno.ENAMETOOLONG:
+                    raise
+                result.error = "its name is too long to add an ending to"
+
+    def _report(self, result: CaptionedFile) -> None:
+        if result.error:
+            logger.warning("Cannot caption %s: %s.", result.path, result.error)
+        elif not self._is_timed and (result.segments[0].end or 0) > _LONG_VIDEO_SECONDS:
+            logger.info("%s is long for one caption. `shots` gives one for each shot.", result.path)
+
+
+def _mirror(inputs: Sequence[Path], files: Sequence[Path], output_dir: Path) -> dict[Path, Path]:
+    """Return the path of each file's results, without an ending.
+
+    The tree is mirrored from the folder that holds all the inputs. Files that differ only in their
+    endings, such as `a.mp4` and `a.jpg`, keep them so that their results stay apart.
+    """
+    absolute = os.path.abspath  # unlike `resolve`, it leaves a link its own name
+    root = os.path.commonpath([absolute(p if p.is_dir() else p.parent) for p in inputs])
+    places = {file: output_dir / Path(absolute(file)).relative_to(root) for file in files}
+    names = Counter(
+        name
+        for place in places.values()
+        for name in {str(place).casefold(), str(place.with_suffix("")).casefold()}
+    )
+    return {
+        file: place.with_suffix("") if names[str(place.with_suffix("")).casefold()] == 1 else place
+        for file, place in places.items()
+    }
+
+
+class _Progress:
+    """Shows the files done and the time left: as a bar on a terminal, and otherwise in notes."""
+
+    def __init__(self, files: Iterable[Clip], by_size: bool) -> None:
+        # A file's size stands in for its number of shots, which only decoding would tell.
+        self._weights = {file.path: 1 for file in files}
+        for path in self._weights if by_size else ():
+            with suppress(OSError):
+                self._weights[path] += path.stat().st_size
+        self._total, self._done, self._files = sum(self._weights.values()), 0.0, 0
+        self._started = self._noted = monotonic()
+        self.bar = progress_bar(None, "Captioning", "file", 100, layout="{l_bar}{bar}|{postfix}")
+
+    def add(self, parts: Sequence[Part]) -> None:
+        for part in parts:
+            self._files += part.is_last
+            if part.clip:
+                self._done += self._weights[part.file.path] / part.count
+            else:  # a bad file takes no time, so it must not count towards the speed
+                self._total -= self._weights[part.file.path]
+        if not self._done or self._files == len(self._weights):
+            return
+        now, share = monotonic(), self._done / self._total
+        left = tqdm.format_interval((now - self._started) * (1 - share) / share)
+        state = f"{self._files} of {len(self._weights)} files done, about {left} left"
+        self.bar.n = 100 * share
+        self.bar.set_postfix_str(state)
+        if self.bar.disable and now - self._noted >= _SECONDS_BETWEEN_NOTES:
+            logger.info("Captioning: %d%%, %s.", 100 * share, state)
+            self._noted = now
+
+    def close(self) -> None:
+        self.bar.close()
