@@ -31,12 +31,13 @@ def parse_shard(
 @click.option(
     "--backbone",
     metavar="NAME",
-    help="The image model that computes the features: siglip, dinov2, resnet50, vgg16 or "
+    help="The image model that computes the features: siglip, dinov2, resnet50, vgg16, "
+    "smolvlm2 or "
     "pixels.  [default: the store's, or siglip]",
 )
 @click.option(
     "--weights",
-    type=click.Path(exists=True, dir_okay=False),
+    type=click.Path(exists=True),
     help="A local file with the backbone's weights.  [default: downloaded from their publisher]",
 )
 @click.option(

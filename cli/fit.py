@@ -74,7 +74,8 @@ _SETTING_OF = {
 @click.option(
     "--backbone",
     metavar="NAME",
-    help="The image model that turns frames into features: siglip, dinov2, resnet50, vgg16 or "
+    help="The image model that turns frames into features: siglip, dinov2, resnet50, vgg16, "
+    "smolvlm2 or "
     "pixels.  [default: the preset's, or siglip]",
 )
 @click.option(

@@ -5,6 +5,7 @@ import numpy as np
 
 from msvdtr_tf.models.registry import ARCHITECTURES
 from msvdtr_tf.token_ids import BOS, EOS
+from tests.tiny_smolvlm2 import base_of_size
 
 VOCABULARY, WIDTH = 11, 6
 
@@ -23,10 +24,17 @@ SETTINGS = {
     "transformer": {**_TRANSFORMER, "norm_first": False},
     "gated-transformer": {**_TRANSFORMER, "shared_embeddings": True},
     "marian": _TRANSFORMER,
+    "smolvlm2": {"lora_rank": 2, "prompt": "?"},
     "cgru": _RECURRENT,
     "attentive-cgru": {**_RECURRENT, "output": "simple"},
     "initialized-cgru": _RECURRENT,
 }
+
+
+def tiny_settings(architecture, vocabulary=VOCABULARY, width=WIDTH):
+    """A pretrained architecture also needs a base model of the right sizes."""
+    base = {"base": base_of_size(vocabulary, width)} if architecture == "smolvlm2" else {}
+    return {**SETTINGS[architecture], **base}
 
 
 def tiny_model(architecture, vocabulary=VOCABULARY, **settings):
@@ -36,7 +44,7 @@ def tiny_model(architecture, vocabulary=VOCABULARY, **settings):
         target_vocabulary=vocabulary,
         source_vocabulary=vocabulary,
         feature_width=WIDTH,
-        settings={**SETTINGS[architecture], **settings},
+        settings={**tiny_settings(architecture, vocabulary), **settings},
     )
     randomize(model)
     return model

@@ -8,9 +8,10 @@ from msvdtr_tf.decoding import TextGenerator
 from msvdtr_tf.inference.trained import TrainedModel
 from msvdtr_tf.models import build_model
 from msvdtr_tf.models.registry import ARCHITECTURES
+from msvdtr_tf.presets import changed
 from msvdtr_tf.storage.run import RunFolder
 from msvdtr_tf.text import build_tokenizer
-from tests.tiny_models import SETTINGS, WIDTH, randomize
+from tests.tiny_models import SETTINGS, WIDTH, randomize, tiny_settings
 
 SENTENCES = [
     f"{who} {where} {does}"
@@ -33,6 +34,8 @@ def make_run(folder, architecture, text=None, origin=None, width=WIDTH, **sectio
         **{**usual, "search": {"beam": 3, "batch_size": 4}, **sections},
     )
     tokenizer = build_tokenizer(config.target, SENTENCES)
+    sized = tiny_settings(architecture, tokenizer.vocabulary_size, width)
+    config = changed(config, {"model": {**sized, **model}})
     keras.utils.set_random_seed(0)
     network = build_model(config, tokenizer.vocabulary_size, tokenizer.vocabulary_size, width)
     randomize(network)

@@ -9,7 +9,14 @@ import tensorflow as tf
 
 from msvdtr_tf.config import Config, SearchSettings, validate
 from msvdtr_tf.decoding.beam_search import Beams, beam_search, length_penalty
-from msvdtr_tf.decoding.processors import LogitProcessor, block_repeats, forbid, loose_shape
+from msvdtr_tf.decoding.processors import (
+    LogitProcessor,
+    begin_with,
+    block_repeats,
+    end_after_one_sentence,
+    forbid,
+    loose_shape,
+)
 from msvdtr_tf.decoding.sampling import sample
 from msvdtr_tf.models.encoder_decoder import EncoderDecoder, Tensors
 from msvdtr_tf.text import Tokenizer
@@ -119,6 +126,13 @@ class TextGenerator:
             processors.append(forbid(*languages))
         if search.no_repeat_ngram:
             processors.append(block_repeats(search.no_repeat_ngram))
+        if search.begin_with:
+            with tf.init_scope():
+                beginning = self.target_tokenizer([search.begin_with]).to_list()[0]
+            if beginning:
+                processors.append(begin_with(beginning))
+        if search.one_sentence:
+            processors.append(end_after_one_sentence(self.target_tokenizer.detokenize))
         return processors
 
     def _sample(self, memory: Tensors, limits: tf.Tensor, seeds: tf.Tensor) -> Beams:

@@ -5,6 +5,7 @@ from msvdtr_tf.models.encoder_decoder import EncoderDecoder, FrameSettings
 from msvdtr_tf.models.lstm import S2VT, LSTMCaptioner
 from msvdtr_tf.models.marian import MarianTranslator
 from msvdtr_tf.models.registry import build_model, register
+from msvdtr_tf.models.smolvlm2 import SmolVLM2
 from msvdtr_tf.models.transformer import (
     GatedTransformer,
     TransformerCaptioner,
@@ -21,6 +22,7 @@ __all__ = [
     "InitializedCGRU",
     "LSTMCaptioner",
     "MarianTranslator",
+    "SmolVLM2",
     "TransformerCaptioner",
     "TransformerTranslator",
     "build_model",

@@ -1,6 +1,7 @@
 """SmolVLM2's language model as a captioner: a Llama decoder that reads frames as a prompt."""
 
 import weakref
+from collections.abc import Mapping
 from typing import Any, ClassVar
 
 import keras
@@ -39,6 +40,8 @@ class SmolVLM2(EncoderDecoder):
 
     task = "caption"
     adjustable_settings = ("base", "prompt")
+    embedding_names: ClassVar[Mapping[str, str]] = {}  # its vocabulary never changes
+    xla_devices = ()
 
     class Settings(Section):
         base: str = "smolvlm2-256m"

@@ -119,6 +119,8 @@ def check_inputs_matter(model: EncoderDecoder) -> None:
 
 def check_embeddings(model: EncoderDecoder) -> None:
     """`embedding_names` names the layers whose rows fine-tuning matches to a new vocabulary."""
+    if not model.embedding_names:  # a pretrained model whose vocabulary is fixed
+        return
     for side in ("target",) if model.task == "caption" else ("source", "target"):
         layer = getattr(model, model.embedding_names.get(side, ""), None)
         if not isinstance(layer, keras.layers.Embedding):

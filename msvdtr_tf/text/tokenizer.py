@@ -19,6 +19,7 @@ from msvdtr_tf.language import Rules, rules_for
 from msvdtr_tf.storage.atomic import write_bytes, write_text
 from msvdtr_tf.storage.manifest import read_manifest, write_manifest
 from msvdtr_tf.text.bpe import WORD_END, BpeSegmenter, Codes
+from msvdtr_tf.text.byte_bpe import ByteBpeSegmenter
 from msvdtr_tf.text.copying import WordCopier, words_in
 from msvdtr_tf.text.segmenter import Segmenter, WordSegmenter, lookup_table, split_words
 from msvdtr_tf.text.sentence_piece import SentencePieceSegmenter, describe_model
@@ -32,6 +33,7 @@ KNOWN_WORDS_FILE = "known_words.txt"
 SEGMENTERS: dict[str, type[Segmenter]] = {
     "word": WordSegmenter,
     "bpe": BpeSegmenter,
+    "byte-bpe": ByteBpeSegmenter,
     "spm-unigram": SentencePieceSegmenter,
     "spm-bpe": SentencePieceSegmenter,
 }

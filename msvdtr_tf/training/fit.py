@@ -27,9 +27,11 @@ from msvdtr_tf.datasets.sources import (
 from msvdtr_tf.decoding import TextGenerator
 from msvdtr_tf.decoding.mbr import write_ngram_table
 from msvdtr_tf.errors import UserError
+from msvdtr_tf.inference.pretrained import find_opener, open_smolvlm2
 from msvdtr_tf.inference.trained import TrainedModel, feature_needs, load, load_tokenizers
 from msvdtr_tf.language import normalize
 from msvdtr_tf.models import build_model
+from msvdtr_tf.models.registry import architecture_of
 from msvdtr_tf.presets import DEFAULT_PRESETS, Settings, resolve_config, user_settings
 from msvdtr_tf.storage.run import RemoteRun, RunFolder, splits_checksum
 from msvdtr_tf.text import Tokenizer, build_tokenizer
@@ -38,6 +40,7 @@ from msvdtr_tf.training.distributed import Workers, default_strategy
 from msvdtr_tf.training.loop import Trainer
 from msvdtr_tf.training.settings import (
     before_data,
+    declared_origin,
     on_fine_tuning,
     on_resume,
     refuse_resume,
@@ -202,6 +205,8 @@ def _starting_generator(job: Job, run: RunFolder, parent: TrainedModel | None) -
         source_vocabulary=source and source.vocabulary_size,
         feature_width=needs.width if needs else None,
     )
+    if not model.trainable_weights:
+        raise UserError("The model has no trainable weights. Set model.lora_rank to 1 or more.")
     generator = TextGenerator(model, config, target, source)
     train = job.train.pooled(config.target)
     if parent:
@@ -225,6 +230,9 @@ def new_job(preset: str | None, own: Settings, sources: Sources, init_from: Path
         raise UserError(
             "`init_from` brings its own settings. Leave out `preset`, and use `settings`."
         )
+    if init_from and find_opener(init_from) is open_smolvlm2:  # it is trained through adapters
+        own = {**own, "model": {"base": str(init_from), **own.get("model", {})}}
+        preset, init_from = "caption-pretrained", None
     parent = load(init_from) if init_from else None
     if parent:
         config = on_fine_tuning(parent.config, own, sources.read_options.target)
@@ -260,12 +268,16 @@ def new_job(preset: str | None, own: Settings, sources: Sources, init_from: Path
         parent = parent.in_language(config.target.languages[0])  # so that its vocabulary is kept
     needs = parent.needs if parent else None
     train, val = load_examples(corpus, ("train", "val"), sources, config, needs)
-    features = None
+    features: dict[str, Any] | None = None
     if train.features is not None:
         origin = train.features.origin
         width = train.features[train.distinct_clips[0]].shape[1]
-        features = {"origin": origin and origin.to_dict(), "width": width}
-        config = with_origin(config, own, origin)
+        features = {"width": width}
+        if not origin:
+            origin = declared_origin(config, own, train.features, train.distinct_clips)
+            features["declared"] = origin is not None
+        features["origin"] = origin and origin.to_dict()
+        config = architecture_of(config).complete_config(with_origin(config, own, origin))
     splits = record.to_dict()
     manifest = {
         "package_version": version("msvdtr-tf"),
@@ -325,6 +337,9 @@ def build_tokenizers(
     Where a side's settings are those of the run that is fine-tuned, its subwords are kept as they
     are, and its words are joined by the new ones.
     """
+    if published := architecture_of(config).published_vocabulary(config):
+        target = config.target
+        return {"target": Tokenizer(published, target.language or "", target.normalize)}
     settings = {"source": config.source, "target": config.target}
     texts = {"target": train.pooled(config.target).targets}
     if train.sources is not None:

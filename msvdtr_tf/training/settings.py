@@ -1,7 +1,7 @@
 """Completes and checks a run's settings when it starts, resumes or is fine-tuned."""
 
 import logging
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,10 +10,11 @@ import tensorflow as tf
 from msvdtr_tf.config import Config, SearchSettings, TrainingSettings, validate
 from msvdtr_tf.datasets.sources import Sources, spelled_as, with_primary_language
 from msvdtr_tf.errors import UserError
-from msvdtr_tf.models.registry import complete_model_settings
+from msvdtr_tf.models.registry import architecture_of, complete_model_settings
 from msvdtr_tf.presets import Settings, changed
-from msvdtr_tf.storage.features import FeatureOrigin
+from msvdtr_tf.storage.features import FeatureOrigin, Features
 from msvdtr_tf.training.batches import BUCKETS
+from msvdtr_tf.video.backbones import feature_origin, load_backbone
 
 logger = logging.getLogger(__name__)
 
@@ -25,6 +26,7 @@ INPUT_LIMITS = {"video.max_pixels", "training.max_rows", "search.max_beam", "sea
 MAY_CHANGE_ON_RESUME = {
     *INPUT_LIMITS,
     *CROSS_ENTROPY_LIMITS,
+    "model.base",  # the stored checksum lets only a copy of the same weights pass
     "training.checkpoint_minutes",
     "self_critical.epochs",
     "self_critical.patience",
@@ -72,18 +74,51 @@ def require_a_start(config: Config, fine_tuning: bool) -> None:
 
 def before_data(config: Config, own: Settings, sources: Sources) -> Config:
     """Fill in what needs no data, so that a mistake in it shows before any long wait."""
-    config = complete_model_settings(config)
+    architecture = architecture_of(config)
+    config = architecture.complete_config(complete_model_settings(config))
     if config.training.xla is None:
         config = changed(
             config, {"training": {"xla": uses_xla_by_default(config.model.architecture)}}
         )
-    if not sources.data and "backbone" not in own.get("video", {}):
+    has_own_backbone = architecture.published_feature_width(config) is not None
+    if not sources.data and not has_own_backbone and "backbone" not in own.get("video", {}):
         config = changed(config, {"video": {"backbone": SAMPLE_BACKBONE}})
     if config.reads_text and config.training.stop_on == "cider":
         raise UserError("A translator cannot stop on cider. Choose bleu, chrf or loss.")
     warn_of_tiny_batches(config.training, own.get("training", {}))
     require_validation_beam(config)
     return config
+
+
+def declared_origin(
+    config: Config, own: Settings, features: Features, clips: Sequence[str]
+) -> FeatureOrigin | None:
+    """Return the origin that the settings declare for features made elsewhere, if they do.
+
+    A user declares it by naming the backbone. A pretrained architecture always does, since it can
+    read no other features.
+
+    Raises:
+        UserError: The features are not as wide as that backbone's.
+    """
+    video, width = config.video, architecture_of(config).published_feature_width(config)
+    if not video.backbone or not (width or own.get("video", {}).get("backbone")):
+        return None
+    weights = Path(video.weights) if video.weights else None
+    width = width or load_backbone(video.backbone, weights).width
+    frames, found = features.check(clips)
+    if found != width:
+        raise UserError(
+            f"The features in {features.name} have width {found}, so the backbone "
+            f"{video.backbone} did not make them: its features have width {width}. Give features "
+            "that it made, or other settings."
+        )
+    logger.info(
+        "The features in %s are recorded as those of the backbone %s. Only their width can be "
+        "checked.",
+        *(features.name, video.backbone),
+    )
+    return feature_origin(video.backbone, own.get("video", {}).get("frames") or frames, weights)
 
 
 def with_origin(config: Config, own: Settings, origin: FeatureOrigin | None) -> Config:
@@ -113,7 +148,7 @@ def on_resume(stored: Config, own: Settings, in_last_stage: bool = False) -> Con
     ):
         refuse_resume(f"the cross-entropy stage is over, but {'; '.join(late)}")
     video = stored.video.model_copy(update={"max_pixels": config.video.max_pixels})
-    return config.model_copy(update={"video": video})
+    return architecture_of(config).complete_config(config.model_copy(update={"video": video}))
 
 
 def on_fine_tuning(parent: Config, own: Settings, target: str | None = None) -> Config:
@@ -126,8 +161,9 @@ def on_fine_tuning(parent: Config, own: Settings, target: str | None = None) -> 
         or parent
     )
     config = complete_model_settings(changed(parent, own))
+    adjustable = {f"model.{name}" for name in architecture_of(config).adjustable_settings}
     for key, difference in _differences(parent, config).items():
-        if key.startswith("model.") and not key.endswith("dropout"):
+        if key.startswith("model.") and not key.endswith("dropout") and key not in adjustable:
             raise UserError(f"`init_from` keeps the model's shape, but {difference}.")
     return config
 

@@ -153,7 +153,7 @@ def in_precision(model: EncoderDecoder, precision: str) -> EncoderDecoder:
     if model.dtype_policy.name == precision:
         return model
     twin = type(model).from_config({**model.get_config(), "dtype": precision})
-    twin.set_weights(model.get_weights())
+    twin.copy_weights_from(model)
     return twin
 
 

@@ -15,6 +15,7 @@ pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 # users' files would no longer load, or would load their weights into one another's places.
 SAVED_ORDER = {
     "lstm-captioner": "encoder decoder output",
+    "smolvlm2": "chat output",
     "s2vt": "frame_embedding output lower upper",
     "transformer-captioner": "decoder_0 decoder_1 encoder_norm decoder_norm",
     "transformer": "target_embedding source_embedding decoder_0 decoder_1",
@@ -58,8 +59,9 @@ def test_the_contract_is_kept(model, check):
 
 
 def test_dropout_is_on_in_training(architecture, model, inputs, logits):
-    has_dropout = architecture not in ("lstm-captioner", "s2vt")  # by default
-    assert np.allclose(model(inputs, training=True), logits) != has_dropout
+    has_dropout = architecture not in ("lstm-captioner", "s2vt", "smolvlm2")  # by default
+    real = inputs["targets"] != 0  # training may skip the padding
+    assert np.allclose(model(inputs, training=True)[real], logits[real], atol=1e-4) != has_dropout
 
 
 def test_layers_keep_the_order_of_saved_files(architecture, model):
