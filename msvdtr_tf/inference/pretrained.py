@@ -6,6 +6,7 @@ from pathlib import Path
 
 from msvdtr_tf.config import Config
 from msvdtr_tf.decoding import TextGenerator
+from msvdtr_tf.inference.marian import is_marian_name, open_marian
 from msvdtr_tf.inference.smolvlm2 import open_smolvlm2
 from msvdtr_tf.storage.manifest import MANIFEST
 from msvdtr_tf.storage.run import RunFolder
@@ -19,7 +20,7 @@ PRETRAINED: dict[str, Opener] = {
     "smolvlm2-500m": open_smolvlm2,
 }
 # For a folder in the layout of Hugging Face Transformers, by `model_type` in its config.json.
-PUBLISHED_FOLDERS: dict[str, Opener] = {"smolvlm": open_smolvlm2}
+PUBLISHED_FOLDERS: dict[str, Opener] = {"marian": open_marian, "smolvlm": open_smolvlm2}
 
 
 def find_opener(model: str | Path) -> Opener | None:
@@ -32,6 +33,8 @@ def find_opener(model: str | Path) -> Opener | None:
         return None
     if str(model) in PRETRAINED:
         return PRETRAINED[str(model)]
+    if is_marian_name(str(model)):
+        return open_marian
     try:
         return PUBLISHED_FOLDERS.get(json.loads((path / "config.json").read_bytes())["model_type"])
     except (OSError, ValueError, KeyError, TypeError, RecursionError):
