@@ -27,7 +27,7 @@ logger = logging.getLogger(__name__)
 _LOG_PROBABILITY_TOLERANCE = 0.02  # a GPU multiplies float32 with fewer bits
 SEARCH_FILE = "search.json"
 # CTranslate2 stops at beam x patience finished sentences, even if an unfinished one is better.
-# Our search goes on until none is, and this much patience nearly always lasts as long.
+# Our search continues until none is better, and a patience of 2 nearly always matches that.
 _PATIENCE = 2.0
 _LEAST_POSITIONS = 1024  # the longest input that CTranslate2 takes by default
 Arrays = dict[str, np.ndarray]
@@ -77,6 +77,11 @@ def _warn_of_what_is_lost(config: Config) -> None:
             "sentences will differ from those of `decode`.",
             config.search.alpha,
         )
+    if config.search.consensus != "none":
+        logger.warning(
+            "CTranslate2 has no MBR decoding, so it will give the plain beam's best sentence. "
+            "To get the same from `decode`, set search.consensus to none."
+        )
     if config.degradation != DegradationSettings():
         logger.warning(
             "The run was trained on degraded sources, and CTranslate2 will not degrade them. "
@@ -108,9 +113,9 @@ def _compare(draft: Path, generator: TextGenerator, tolerance: float) -> None:
 
 
 def special_names(generator: TextGenerator) -> list[str]:
-    """Name the special ids. CTranslate2 finds ids by name, so none may be an ordinary piece's.
+    """Name the special ids. CTranslate2 looks ids up by name, so these must be unique.
 
-    A name that is taken gets a space, which no piece holds.
+    If an ordinary piece has the same name, a space is appended, which no piece contains.
     """
     tokenizers = generator.tokenizers.values()
     taken = {piece for tokenizer in tokenizers for piece in tokenizer.vocabulary.pieces}
@@ -167,14 +172,21 @@ def write_folder(folder: Path, generator: TextGenerator, quantization: str | Non
 
 def translator_weights(model: Transformer, positions: int) -> Arrays:
     """Return all that a translator needs for sentences of up to `positions` tokens."""
+<<<<<<< ours
     # CTranslate2's own signals are not ours, so it gets a table.
     signals = _array(model.positions(np.zeros((1, positions, model.settings.width), np.float32)))[0]
     output = model.output_layer
+=======
+    # CTranslate2 computes other position encodings than ours, so it gets ours as a table.
+    encodings = _array(model.positions(np.zeros((1, positions, model.settings.width), np.float32)))[
+        0
+    ]
+>>>>>>> theirs
     return {
         "encoder/embeddings_0/weight": _array(model.source_embedding.embeddings),
-        "encoder/position_encodings/encodings": signals,
+        "encoder/position_encodings/encodings": encodings,
         "decoder/embeddings/weight": _array(model.embedding.embeddings),
-        "decoder/position_encodings/encodings": signals,
+        "decoder/position_encodings/encodings": encodings,
         "decoder/projection/weight": _array(model.embedding.embeddings),
         **({"decoder/projection/bias": _array(output.bias)} if output.use_bias else {}),
         **block_weights(model),
