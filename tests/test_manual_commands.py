@@ -17,9 +17,10 @@ from msvdtr_tf.corpus import sample
 from msvdtr_tf.experiments import planning, reproducing
 from msvdtr_tf.experiments.reproducing import order_for
 from msvdtr_tf.experiments.worker import train_and_test
-from msvdtr_tf.inference import trained
+from msvdtr_tf.inference import captioner, trained
 from msvdtr_tf.video import extraction
 from tests.test_manual import FENCED, ROOT
+from tests.untrained_runs import make_captioner, make_translator
 
 README = ROOT / "README.md"
 # In the order of the README's table, since a page may use the runs of an earlier one.
@@ -206,8 +207,20 @@ def tiny_and_offline(tmp_path, monkeypatch):
     monkeypatch.setattr(presets, "_expand_preset", lambda name: shrunk(expand(name)))
 
 
+@pytest.fixture
+def tiny_default_models(tmp_path, monkeypatch):
+    """Let `caption` use untrained runs in place of its pretrained models."""
+    tiny = {
+        captioner.DEFAULT_MODEL: make_captioner(tmp_path / "default-captioner", "en").run.path,
+        captioner.DEFAULT_TRANSLATOR: make_translator(tmp_path / "default-translator").run.path,
+    }
+    monkeypatch.setattr(
+        captioner, "load", lambda name, *settings: trained.load(tiny.get(name, name), *settings)
+    )
+
+
 @pytest.mark.filterwarnings("ignore:Even though the `tf.config.experimental_run_functions_eagerly`")
-def test_the_manual_can_be_followed(cli, tiny_and_offline):
+def test_the_manual_can_be_followed(cli, tiny_and_offline, tiny_default_models):
     give_the_files(sample.make_sample())
     follow(cli, README)
     for name in OTHER_RUNS:
@@ -217,6 +230,7 @@ def test_the_manual_can_be_followed(cli, tiny_and_offline):
 
     made = ["corpus/train.tsv", "outputs/hypotheses.tsv", "runs/tables/table4.md", "report.html"]
     made += ["saved_models/translate-1/1/saved_model.pb", "talk.tr.vtt", "translator.keras"]
+    made += ["subtitles/val_001.tr.srt"]
     assert [name for name in made if not Path(name).is_file()] == []
 
 

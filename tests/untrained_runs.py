@@ -11,6 +11,7 @@ from msvdtr_tf.models.registry import ARCHITECTURES
 from msvdtr_tf.presets import changed
 from msvdtr_tf.storage.run import RunFolder
 from msvdtr_tf.text import build_tokenizer
+from msvdtr_tf.video import feature_origin, load_backbone
 from tests.tiny_models import SETTINGS, WIDTH, randomize, tiny_settings
 
 SENTENCES = [
@@ -50,3 +51,15 @@ def make_run(folder, architecture, text=None, origin=None, width=WIDTH, **sectio
         tokenizer.save(run.tokenizer(name))
     source = tokenizer if config.reads_text else None
     return TrainedModel(run, TextGenerator(network, config, tokenizer, source))
+
+
+def make_captioner(folder, language):
+    """Write a captioner that reads video files, and writes lower case."""
+    origin, width = feature_origin("pixels", 2), load_backbone("pixels").width
+    return make_run(folder, "lstm-captioner", {"language": language}, origin, width)
+
+
+def make_translator(folder):
+    """Write a translator of cased text from English into Turkish."""
+    source = {"language": "en", "normalize": "cased", "max_length": 24}
+    return make_run(folder, "transformer", {"normalize": "cased"}, source=source)

@@ -234,7 +234,7 @@ class _Progress:
         if not self._done or self._files == len(self._weights):
             return
         now, share = monotonic(), self._done / self._total
-        left = tqdm.format_interval((now - self._started) * (1 - share) / share)
+        left = tqdm.format_interval(round((now - self._started) * (1 - share) / share))
         state = f"{self._files} of {len(self._weights)} files done, about {left} left"
         self.bar.n = 100 * share
         self.bar.set_postfix_str(state)

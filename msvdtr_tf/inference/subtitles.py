@@ -69,7 +69,7 @@ def format_subtitles(
                 part for line in cue.text.splitlines() for part in _wrap(line, line_length)
             )
         if kind == "vtt":
-            blocks.append(f"{times}\n{html.escape(text, quote=False)}")
+            blocks.append(f"{times}\n{_escape(text)}")
         else:
             blocks.append(f"{number}\n{times.replace('.', ',')}\n{_escape_for_srt(text)}")
     return "".join(f"{block}\n\n" for block in blocks)
@@ -88,8 +88,13 @@ def _wrap(text: str, limit: int) -> list[str]:
 def _escape_for_srt(text: str) -> str:
     """Escape only text that a player would misread, since some show entities literally."""
     if html.unescape(text) != text or re.search(r"<.*>|-->|\{\\", text, re.DOTALL):
-        return html.escape(text, quote=False).replace("{\\", "&#123;\\")
+        return _escape(text)
     return text
+
+
+def _escape(text: str) -> str:
+    r"""Write markup as entities, including codes such as {\an8}, which position a subtitle."""
+    return html.escape(text, quote=False).replace("{\\", "&#123;\\")
 
 
 def _clock(seconds: float) -> str:

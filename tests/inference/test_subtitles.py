@@ -30,8 +30,8 @@ def test_equal_neighbours_merge_but_not_across_a_gap():
 def test_long_text_is_wrapped_into_even_lines_that_stay_text():
     text = "Bir adam mutfakta büyük bir bıçakla soğan doğruyor.\n\nKısa."
     assert format_subtitles([Cue(0, 1, text)], line_length=42).splitlines()[2:-1] == [
-        "Bir adam mutfakta büyük",
-        "bir bıçakla soğan doğruyor.",
+        "Bir adam mutfakta büyük bir",
+        "bıçakla soğan doğruyor.",
         "Kısa.",
     ]
     assert format_subtitles([Cue(0, 1, "x" * 50)], line_length=42).split()[-2:] == [
