@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from io import IOBase
 from pathlib import Path
 from typing import Any
 
@@ -23,18 +24,21 @@ from msvdtr_tf.presets import changed, user_settings
 from msvdtr_tf.storage.features import ArrayFeatures, FeatureOrigin
 from msvdtr_tf.storage.run import RunFolder
 from msvdtr_tf.text import Tokenizer, degrade, load_tokenizer
-from msvdtr_tf.video.extraction import Extraction, cached_extraction
+from msvdtr_tf.video.extraction import Extraction, FeatureExtractor
+from msvdtr_tf.video.media import VideoInput, as_clip
 
 logger = logging.getLogger(__name__)
 
 _OF_SAMPLING = ("temperature", "top_k", "top_p", "seed", "samples")
 LANGUAGE = "target.language"
+MOST_PREDICTORS = 4  # each holds a traced graph
 _ADJUSTABLE = (
     "search.",
     "degradation.",
     "source.max_length",
     "target.max_length",
     LANGUAGE,
+    "video.frames",
     "video.weights",
     "video.max_pixels",
 )
@@ -56,6 +60,13 @@ class TrainedModel:
         self.runs = [run]  # an ensemble has several
         self.needs = feature_needs(run.read_manifest())
         self._predictors: dict[SearchSettings, Predictor] = {}
+        self._other_languages: dict[tuple[str, ...], TrainedModel] = {}
+        self._extractor: FeatureExtractor | None = None
+        if self.needs and (origin := self.needs.origin):
+            video = self.config.video  # a model reads any number of frames
+            self._extractor = FeatureExtractor(
+                video, replace(origin, frames=video.frames or origin.frames)
+            )
 
     @property
     def config(self) -> Config:
@@ -71,38 +82,42 @@ class TrainedModel:
         self,
         source: Sequence[str] | None = None,
         *,
-        videos: Sequence[PathLike | Clip] | None = None,
+        videos: Sequence[VideoInput] | None = None,
         features: Sequence[np.ndarray] | None = None,
         beam: int | None = None,
         n_best: int = 1,
         attention: bool = False,
+        cache: bool = True,
     ) -> list[list[Hypothesis]]:
         """Generate captions or translations.
 
         Args:
             source: The sentences to translate.
-            videos: Paths of videos or images, or `Clip` objects for time spans.
+            videos: Videos or images, each as a path, as bytes or as a binary file object, or
+                `Clip` objects for time spans.
             features: One array of shape `[frames, width]` for each clip, instead of `videos`.
             beam: Use beam search of this width instead of the run's own search.
             n_best: The number of sentences to return for each input.
             attention: Whether to include the attention weights.
+            cache: Whether to keep the features of `videos` in the disk cache for later calls.
 
         Returns:
             For each input, up to `n_best` hypotheses: best first, or samples in the order drawn.
 
         Raises:
             UserError: If the inputs do not suit the model's task, a clip cannot be read, or
-                `n_best` is larger than `beam`.
+                `n_best` is larger than `beam`. To skip unreadable clips instead, call `extract`
+                first and pass its `features`.
         """
         predictor = self.predictor(beam, n_best)
-        return predictor.decode(*self._inputs(source, videos, features), n_best, attention)
+        return predictor.decode(*self._inputs(source, videos, features, cache), n_best, attention)
 
     def force(
         self,
         targets: Sequence[str],
         source: Sequence[str] | None = None,
         *,
-        videos: Sequence[PathLike | Clip] | None = None,
+        videos: Sequence[VideoInput] | None = None,
         features: Sequence[np.ndarray] | None = None,
         attention: bool = False,
     ) -> list[Hypothesis]:
@@ -151,9 +166,13 @@ class TrainedModel:
         else:
             changes = {"samples": max(search.samples * (search.consensus != "none"), n_best)}
         generator = self.generator.with_search(changes)
-        if (key := generator.config.search) not in self._predictors:
-            self._predictors[key] = Predictor(generator, load_utility(self.run, generator.config))
-        return self._predictors[key]
+        key = generator.config.search
+        if (predictor := self._predictors.pop(key, None)) is None:
+            predictor = Predictor(generator, load_utility(self.run, generator.config))
+        self._predictors[key] = predictor  # the dictionary runs from least to most recently used
+        if len(self._predictors) > MOST_PREDICTORS:
+            del self._predictors[next(iter(self._predictors))]
+        return predictor
 
     def in_language(self, language: str) -> "TrainedModel":
         """Choose the output language of a captioner that learned several.
@@ -176,10 +195,13 @@ class TrainedModel:
             )
         if config == self.config:
             return self
+        if known := self._other_languages.get(tuple(config.target.languages)):
+            return known
         old = self.generator.target_tokenizer
         new = Tokenizer(old.vocabulary, config.target.languages[0], old.normalization, old.sampling)
         other = TrainedModel(self.run, replace(self.generator, config=config, target_tokenizer=new))
-        other.runs = self.runs
+        other.runs, other._extractor = self.runs, self._extractor
+        self._other_languages[tuple(config.target.languages)] = other
         return other
 
     def for_export(self) -> "TrainedModel":
@@ -204,39 +226,50 @@ class TrainedModel:
         plain = self.generator.with_search({"method": "beam", "consensus": "none"})
         return TrainedModel(self.run, plain)
 
-    def extract(self, clips: Iterable[Clip]) -> Extraction:
+    def extract(self, clips: Iterable[VideoInput], *, cache: bool = True) -> Extraction:
         """Compute clips' features in the same way as those that the model was trained on.
 
+        The backbone is loaded at the first call that needs it, and is kept for later calls.
+
         Args:
-            clips: The videos, time spans or images.
+            clips: The videos, time spans or images, in any form that `decode` takes. The id of a
+                path is that path, and the id of bytes or a file object is `videos[<position>]`.
+            cache: Whether to use the disk cache. Without it, nothing is written to disk and no
+                progress is shown.
 
         Returns:
-            The features, and the cause of failure for each clip that could not be read.
+            The features by id, and the cause of failure for each clip that could not be read.
 
         Raises:
             UserError: If the model reads no video, or another tool made its training features.
         """
         if self.needs is None:
             raise UserError(f"{self.run.path} is a translator, which sees no clips.")
-        return cached_extraction(clips, self.config.video, self.needs.require_origin())
+        self.needs.require_origin()
+        assert self._extractor is not None
+        listed = [as_clip(clip, position) for position, clip in enumerate(clips)]
+        return self._extractor.extract(listed, cache=cache)
 
     def _inputs(
         self,
         source: Sequence[str] | None,
-        videos: Sequence[PathLike | Clip] | None,
+        videos: Sequence[VideoInput] | None,
         features: Sequence[np.ndarray] | None,
+        cache: bool = True,
     ) -> tuple[Sequence[str] | None, Sequence[np.ndarray] | None]:
         config = self.config
         visual = (videos is not None) + (features is not None)
         if (source is not None) != config.reads_text or visual != config.reads_video:
             wanted = ["source"] * config.reads_text + ["videos or features"] * config.reads_video
             raise UserError(f"A model for the task {config.task} takes {' and '.join(wanted)}.")
-        if isinstance(source, str) or isinstance(videos, str | Path):
+        if isinstance(source, str) or isinstance(
+            videos, str | Path | Clip | bytes | bytearray | IOBase
+        ):
             raise UserError("Give a list of inputs, even if it holds just one.")
         clips: Sequence[np.ndarray] | None = None
         if videos is not None:
-            listed = [v if isinstance(v, Clip) else Clip(str(v), Path(v)) for v in videos]
-            extraction = self.extract(listed)
+            listed = [as_clip(video, position) for position, video in enumerate(videos)]
+            extraction = self.extract(listed, cache=cache)
             extraction.raise_failures()
             clips = ClipArrays(extraction.features, [clip.id for clip in listed])
         elif isinstance(features, ClipArrays):

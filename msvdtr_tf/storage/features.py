@@ -251,6 +251,11 @@ class FeatureStore:
         files = {unquote(path.stem): path for path in array_files(self.folder)}
         return _StoredFeatures(dict(sorted(files.items())), str(self.folder), self.origin)
 
+    def select(self, stored_ids: Mapping[str, str]) -> Features:
+        """Return some features under new ids, `{new id: id here}`, without listing the folder."""
+        files = {clip_id: self._path(stored) for clip_id, stored in stored_ids.items()}
+        return _StoredFeatures(files, str(self.folder), self.origin)
+
     def _path(self, clip_id: str) -> Path:
         if not clip_id:
             raise UserError("A clip's id cannot be empty.")

@@ -5,9 +5,10 @@ import json
 import logging
 import sys
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from time import monotonic
 
@@ -19,9 +20,9 @@ from msvdtr_tf.corpus.model import Clip
 from msvdtr_tf.errors import UserError, name_some
 from msvdtr_tf.progress import progress_bar
 from msvdtr_tf.storage.atomic import cache_folder
-from msvdtr_tf.storage.features import FeatureOrigin, Features, FeatureStore
+from msvdtr_tf.storage.features import ArrayFeatures, FeatureOrigin, Features, FeatureStore
 from msvdtr_tf.video import Backbone, feature_origin, load_backbone
-from msvdtr_tf.video.media import FrameLimit
+from msvdtr_tf.video.media import FrameLimit, MemoryClip, open_file
 
 logger = logging.getLogger(__name__)
 
@@ -38,6 +39,7 @@ class Extraction:
 
     features: Features
     failures: Mapping[Clip, str]
+    is_stored: bool = True
 
     def raise_failures(self) -> None:
         """Raise a UserError that names every bad clip, if there is one."""
@@ -46,7 +48,7 @@ class Extraction:
         good = len(self.features.ids)
         lines = [f"Cannot read {len(self.failures)} of {good + len(self.failures)} clips:"]
         lines += [f"  {_describe(clip)}: {cause}" for clip, cause in self.failures.items()]
-        kept = " The features of the others are kept." if good else ""
+        kept = " The features of the others are kept." if good and self.is_stored else ""
         raise UserError("\n".join([*lines, f"Replace or remove what is listed.{kept}"]))
 
 
@@ -82,47 +84,106 @@ def extract(
             name_some(changed),
             out,
         )
-    failures |= _fill(store, identities, settings, limit, backbone, record_files=True)
+    _remove_abandoned_writes(store.folder)
+    failures |= _fill(
+        store,
+        identities,
+        limit,
+        lambda: backbone or load_backbone(origin.backbone, _weights(settings)),
+        record_files=True,
+    )
     done = {clip.id: clip.id for clip in chosen if clip not in failures}
-    extraction = Extraction(store.features().renamed(done), failures)
+    extraction = Extraction(store.select(done), failures)
     extraction.raise_failures()
     return extraction.features
+
+
+class FeatureExtractor:
+    """Turns clips into features, again and again, with one backbone.
+
+    The backbone's weights are hashed, and its network is built and traced, once: when they are
+    first needed. Use an extractor from one thread at a time.
+
+    Args:
+        settings: The backbone, the frame count and the limits.
+        expected: The origin of a run's features. It supplies what `settings` leaves open.
+    """
+
+    def __init__(self, settings: VideoSettings, expected: FeatureOrigin | None = None) -> None:
+        self.settings, self._expected = settings, expected
+        self._cache_is_tidy = False
+
+    @cached_property
+    def origin(self) -> FeatureOrigin:
+        """How the features are made. Raises UserError if that differs from `expected`."""
+        origin = _origin(self.settings, self._expected)
+        if self._expected and (difference := self._expected.difference(origin)):
+            raise UserError(
+                f"The run was trained on features made with {difference}. "
+                "Use the run's video settings and weights file, or give features made with them."
+            )
+        return origin
+
+    @cached_property
+    def backbone(self) -> Backbone:
+        """The network that describes each frame."""
+        return load_backbone(self.origin.backbone, _weights(self.settings))
+
+    def extract(self, clips: Iterable[Clip], *, cache: bool = True) -> Extraction:
+        """Return the features of the readable clips, and the cause of failure for the others.
+
+        Args:
+            clips: The videos, time spans or images.
+            cache: Whether to look for features in the disk cache and to add new ones to it. Without
+                it, they are returned in memory, nothing is written, and no progress is shown.
+
+        Returns:
+            The features by clip id, and the failures by clip.
+
+        Raises:
+            UserError: If two clips share an id, or the backbone or the cache cannot be opened.
+        """
+        distinct, limit = _distinct(clips), FrameLimit(self.settings.max_pixels)
+        if cache:
+            return self._through_cache(distinct, limit)
+        arrays, failures = {}, {}
+        for clip, result in _compute(distinct, self.backbone, self.origin.frames, limit, None):
+            if isinstance(result, str):
+                failures[clip] = result
+            else:
+                arrays[clip.id] = result
+        return Extraction(ArrayFeatures(arrays, self.origin), failures, is_stored=False)
+
+    def _through_cache(self, clips: Sequence[Clip], limit: FrameLimit) -> Extraction:
+        store = FeatureStore.open_or_create(_cache_for(self.origin), self.origin)
+        if not self._cache_is_tidy:  # tidying lists the whole folder, so it is done only once
+            _remove_abandoned_writes(store.folder)
+            self._cache_is_tidy = True
+        identities, failures = identify(clips)
+        sources = {clip: identity.source for clip, identity in identities.items()}
+        # The cache names a clip by its content, so ids never collide and copies are done once.
+        by_content = {source: clip for clip, source in sources.items()}
+        renamed = {replace(clip, id=name): identities[clip] for name, clip in by_content.items()}
+        failed = _fill(store, renamed, limit, lambda: self.backbone)
+        causes = {clip.id: cause for clip, cause in failed.items()}
+        failures |= {clip: causes[source] for clip, source in sources.items() if source in causes}
+        done = {clip.id: source for clip, source in sources.items() if source not in causes}
+        return Extraction(store.select(done), failures)
 
 
 def cached_features(
     clips: Iterable[Clip], settings: VideoSettings, expected: FeatureOrigin | None = None
 ) -> Features:
-    """Return features by `Clip.id`, extracting those that the cache lacks. Refuses bad clips."""
-    extraction = cached_extraction(clips, settings, expected)
+    """Return the clips' features by id, extracting those that the disk cache lacks.
+
+    `settings` and `expected` are those of `FeatureExtractor`.
+
+    Raises:
+        UserError: If any clip cannot be read. The features of the others stay in the cache.
+    """
+    extraction = FeatureExtractor(settings, expected).extract(clips)
     extraction.raise_failures()
     return extraction.features
-
-
-def cached_extraction(
-    clips: Iterable[Clip], settings: VideoSettings, expected: FeatureOrigin | None = None
-) -> Extraction:
-    """Do the work of `cached_features`, returning the bad clips beside the good ones.
-
-    `expected` is the origin of a run's features. It supplies what `settings` leaves open, and
-    features that would differ from it are refused.
-    """
-    origin = _origin(settings, expected)
-    if expected and (difference := expected.difference(origin)):
-        raise UserError(
-            f"The run was trained on features made with {difference}. "
-            "Use the run's video settings and weights file, or give features made with them."
-        )
-    store = FeatureStore.open_or_create(_cache_for(origin), origin)
-    identities, failures = identify(_distinct(clips))
-    sources = {clip: identity.source for clip, identity in identities.items()}
-    # The cache names a clip by its content, so equal ids never collide and copies are done once.
-    by_content = {source: clip for clip, source in sources.items()}
-    renamed = {replace(clip, id=source): identities[clip] for source, clip in by_content.items()}
-    failed = _fill(store, renamed, settings, FrameLimit(settings.max_pixels))
-    causes = {clip.id: cause for clip, cause in failed.items()}
-    failures |= {clip: causes[source] for clip, source in sources.items() if source in causes}
-    done = {clip.id: source for clip, source in sources.items() if source not in causes}
-    return Extraction(store.features().renamed(done), failures)
 
 
 def _origin(settings: VideoSettings, earlier: FeatureOrigin | None) -> FeatureOrigin:
@@ -164,10 +225,10 @@ class Identity:
     source: str
     stamp: tuple[int, ...]
 
-    def still_holds(self, path: Path) -> bool:
-        """Hours may pass between hashing a file and decoding it."""
+    def still_holds(self, clip: Clip) -> bool:
+        """Tell whether the file is unchanged. Hours may pass between hashing and decoding it."""
         try:
-            return _stamp(path) == self.stamp
+            return _stamp(clip) == self.stamp
         except OSError:
             return False
 
@@ -175,13 +236,11 @@ class Identity:
 def _fill(
     store: FeatureStore,
     identities: Mapping[Clip, Identity],
-    settings: VideoSettings,
     limit: FrameLimit,
-    backbone: Backbone | None = None,
+    get_backbone: Callable[[], Backbone],
     record_files: bool = False,
 ) -> dict[Clip, str]:
     """Extract what the store lacks, and return the cause for each clip that failed."""
-    _remove_abandoned_writes(store.folder)
     pending = [clip for clip in identities if not store.holds(clip.id, identities[clip].source)]
     if not pending:
         return {}
@@ -193,23 +252,34 @@ def _fill(
         len(pending),
         len(identities) - len(pending),
     )
-    backbone = backbone or load_backbone(origin.backbone, _weights(settings))
-
-    from msvdtr_tf.video.pipeline import compute_features  # imports TensorFlow
-
     failures = {}
-    results = compute_features(pending, backbone, origin.frames, limit)
+    results = _compute(pending, get_backbone(), origin.frames, limit, Forecast())
     for clip, result in progress_bar(results, "Extracting", "clip", total=len(pending)):
         if isinstance(result, str):
             failures[clip] = result
-        elif not np.isfinite(result).all():
-            failures[clip] = "the backbone gave NaN or infinity; check its weights"
-        elif not identities[clip].still_holds(clip.path):
+        elif not identities[clip].still_holds(clip):
             failures[clip] = "it changed during the extraction; run the command again"
         else:
             file = clip.path if record_files else None
             _write(store, clip.id, result, identities[clip].source, file)
     return failures
+
+
+def _compute(
+    clips: Sequence[Clip],
+    backbone: Backbone,
+    frames: int,
+    limit: FrameLimit,
+    forecast: "Forecast | None",
+) -> Iterator[tuple[Clip, np.ndarray | str]]:
+    """Yield each clip with its features or the cause of its failure."""
+    from msvdtr_tf.video.pipeline import compute_features  # imports TensorFlow
+
+    for clip, result in compute_features(clips, backbone, frames, limit, forecast):
+        if isinstance(result, str) or np.isfinite(result).all():
+            yield clip, result
+        else:
+            yield clip, "the backbone gave NaN or infinity; check its weights"
 
 
 def _write(
@@ -243,28 +313,31 @@ def _describe(clip: Clip) -> str:
 
 def identify(clips: Sequence[Clip]) -> tuple[dict[Clip, Identity], dict[Clip, str]]:
     """Return each clip's identity, and why any file is unreadable."""
-    files: dict[Path, Identity] = {}
+    files: dict[Path | bytes, Identity] = {}
     identities, failures = {}, {}
     for clip in progress_bar(clips, "Checking clips", "clip"):
+        file = clip.content if isinstance(clip, MemoryClip) else clip.path
         try:
-            if clip.path not in files:
-                files[clip.path] = _identify_file(clip.path)
+            if file not in files:
+                files[file] = _identify_file(clip)
         except OSError as error:
             failures[clip] = error.strerror or str(error)
             continue
         span = "" if clip.start is None and clip.end is None else f"_{clip.start}_{clip.end}"
-        identities[clip] = Identity(files[clip.path].source + span, files[clip.path].stamp)
+        identities[clip] = Identity(files[file].source + span, files[file].stamp)
     return identities, failures
 
 
-def _identify_file(path: Path) -> Identity:
-    stamp = _stamp(path)
-    with path.open("rb") as file:
+def _identify_file(clip: Clip) -> Identity:
+    stamp = _stamp(clip)
+    with open_file(clip) as file:
         return Identity(hashlib.file_digest(file, "sha256").hexdigest()[:32], stamp)
 
 
-def _stamp(path: Path) -> tuple[int, ...]:
-    status = path.stat()
+def _stamp(clip: Clip) -> tuple[int, ...]:
+    if isinstance(clip, MemoryClip):
+        return ()
+    status = clip.path.stat()
     return status.st_size, status.st_mtime_ns
 
 

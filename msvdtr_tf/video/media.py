@@ -1,19 +1,22 @@
-"""The largest frame that is decoded. A file of a few bytes can state one of gigabytes."""
+"""Opens a video or an image with FFmpeg, and decodes its frames with their times."""
 
 import errno
+import io
 import math
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fractions import Fraction
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
 import av
 from av.container import InputContainer
 from av.stream import Disposition
 
 from msvdtr_tf.config import MAX_PIXELS
+from msvdtr_tf.corpus.model import Clip
 from msvdtr_tf.errors import UserError
 
 _LARGEST_OPTION = 2**31 - 1
@@ -24,6 +27,45 @@ _FALLBACK_RATE = 25  # FFmpeg's own, for a stream that states none
 _LENIENT_TAGS: dict[str, Any] = (
     {"metadata_errors": "replace"} if av.__version__.startswith("18.") else {}
 )
+
+
+VideoInput = str | os.PathLike[str] | Clip | bytes | bytearray | memoryview | BinaryIO
+
+
+@dataclass(frozen=True)
+class MemoryClip(Clip):
+    """A clip whose file is held in memory. Its `path` is only a name, and is never opened."""
+
+    content: bytes = field(default=b"", repr=False)
+
+
+def as_clip(video: VideoInput, position: int) -> Clip:
+    """Turn an item of a `videos` list into a clip. A file object is read to its end.
+
+    Raises:
+        UserError: If the item is not a path, a clip, bytes or a binary file object.
+    """
+    if isinstance(video, Clip):
+        return video
+    if isinstance(video, str | os.PathLike):
+        return Clip(str(video), Path(video))
+    label, name = f"videos[{position}]", getattr(video, "name", None)
+    content = video.read() if hasattr(video, "read") and not hasattr(video, "encoding") else video
+    if not isinstance(content, bytes | bytearray | memoryview):
+        raise UserError(
+            f"{label} is a {type(video).__name__}. Give a path, a Clip, bytes, or a file that is "
+            "open in binary mode."
+        )
+    return MemoryClip(label, Path(name if isinstance(name, str) else label), content=bytes(content))
+
+
+def open_file(source: Path | Clip) -> BinaryIO:
+    """Open the bytes of a path or a clip, whether they are on disk or in memory."""
+    if isinstance(source, MemoryClip):
+        return io.BytesIO(source.content)
+    file = (source.path if isinstance(source, Clip) else source).open("rb", buffering=0)
+    file.name = ""  # FFmpeg would read a protocol, a pattern or a format into a name
+    return file
 
 
 @dataclass(frozen=True)
@@ -154,13 +196,17 @@ class Media:
 
 
 @contextmanager
-def open_media(path: Path, limit: FrameLimit) -> Iterator[Media]:
-    """Open `path` by its content. FFmpeg may open nothing else, whatever the file names."""
+def open_media(source: Path | Clip, limit: FrameLimit) -> Iterator[Media]:
+    """Open a file by its content. FFmpeg may open no other file or URL that this one names.
+
+    Raises:
+        UnreadableClip: If the file cannot be opened, or holds no video or image.
+    """
     try:
-        if path.stat().st_size == 0:
-            raise UnreadableClip("the file is empty")
-        with path.open("rb", buffering=0) as file:
-            file.name = ""  # FFmpeg would read a protocol, a pattern or a format into a name
+        with open_file(source) as file:
+            if not file.seek(0, os.SEEK_END):
+                raise UnreadableClip("the file is empty")
+            file.seek(0)
             with av.open(
                 file,
                 "r",

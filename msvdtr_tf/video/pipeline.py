@@ -1,7 +1,9 @@
 """Decodes clips in parallel with tf.data, and runs their frames through a backbone."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 import tensorflow as tf
@@ -14,23 +16,25 @@ from msvdtr_tf.video.sampling import Sampled, sample_distinct
 
 BATCH_SIZE = 16
 MOST_DECODERS = 16
+MOST_CLIPS_AT_ONCE = 32
+MOST_BYTES_AT_ONCE = 2**27  # of frames; more are streamed through tf.data, to bound memory
 _USUAL_LIMIT = FrameLimit()
+_Decoded = tuple[np.ndarray, np.ndarray, bytes]
 
 
 def frame_dataset(
     clips: Sequence[Clip], frames: int, size: int, limit: FrameLimit = _USUAL_LIMIT
 ) -> tf.data.Dataset:
-    """Give `(pictures, repeats, cause)` for each clip, in order; a bad clip has only a cause."""
+    """Return a dataset of `(pictures, repeats, cause)` for each clip, in order.
 
-    def decode(index: np.int64) -> tuple[np.ndarray, np.ndarray, bytes]:
-        try:
-            return *sample_distinct(clips[int(index)], frames, size, limit), b""
-        except UnreadableClip as cause:
-            nothing = np.zeros((0, size, size, 3), np.uint8), np.zeros(0, np.int64)
-            return *nothing, str(cause).encode(errors="replace")
+    A clip that cannot be read has a cause and no pictures.
+    """
+
+    def decode(index: np.int64) -> _Decoded:
+        return _decode(clips[int(index)], frames, size, limit)
 
     # Not AUTOTUNE, whose buffers grow with the machine's memory when the backbone is the slow part.
-    decoders = min(os.cpu_count() or 1, MOST_DECODERS)
+    decoders = _decoder_count()
     return (
         tf.data.Dataset.range(len(clips))
         .map(
@@ -42,28 +46,24 @@ def frame_dataset(
 
 
 def compute_features(
-    clips: Sequence[Clip], backbone: Backbone, frames: int, limit: FrameLimit = _USUAL_LIMIT
+    clips: Sequence[Clip],
+    backbone: Backbone,
+    frames: int,
+    limit: FrameLimit = _USUAL_LIMIT,
+    forecast: Forecast | None = None,
 ) -> Iterator[tuple[Clip, np.ndarray | str]]:
     """Yield each clip with its features [frames, width], or with the cause of its failure."""
-
-    @tf.function(
-        input_signature=[tf.TensorSpec((None, backbone.size, backbone.size, 3), tf.uint8)],
-        autograph=False,
-    )
-    def describe(pictures: tf.Tensor) -> tf.Tensor:
-        return backbone.model(tf.cast(pictures, tf.float32), training=False)
 
     def finish(group: list[tuple[Clip, Sampled]]) -> Iterator[tuple[Clip, np.ndarray]]:
         pictures = np.concatenate([sampled.pictures for _, sampled in group])
         batches = np.array_split(pictures, -(-len(pictures) // BATCH_SIZE))
-        rows = np.concatenate([describe(batch) for batch in batches])
+        rows = np.concatenate([backbone.describe(batch) for batch in batches])
         for clip, sampled in group:
             own, rows = np.split(rows, [len(sampled.pictures)])
             yield clip, np.repeat(own, sampled.repeats, axis=0)
 
     waiting: list[tuple[Clip, Sampled]] = []  # images and short clips share a batch
-    decoded = frame_dataset(clips, frames, backbone.size, limit).as_numpy_iterator()
-    forecast = Forecast()
+    decoded = _decode_all(clips, frames, backbone.size, limit)
     for number, (clip, (pictures, repeats, cause)) in enumerate(
         zip(clips, decoded, strict=True), 1
     ):
@@ -73,7 +73,33 @@ def compute_features(
         waiting.append((clip, Sampled(pictures, repeats)))
         if sum(len(sampled.pictures) for _, sampled in waiting) >= BATCH_SIZE:
             yield from finish(waiting)
-            forecast.finished_batch(len(waiting), len(clips) - number)
+            if forecast:
+                forecast.finished_batch(len(waiting), len(clips) - number)
             waiting = []
     if waiting:
         yield from finish(waiting)
+
+
+def _decode_all(
+    clips: Sequence[Clip], frames: int, size: int, limit: FrameLimit
+) -> Iterable[_Decoded]:
+    if (
+        len(clips) * frames * size * size * 3 > MOST_BYTES_AT_ONCE
+        or len(clips) > MOST_CLIPS_AT_ONCE
+    ):
+        return frame_dataset(clips, frames, size, limit).as_numpy_iterator()
+    # Each new dataset traces a function, which would cost a server time on every request.
+    with ThreadPoolExecutor(_decoder_count()) as pool:
+        return list(pool.map(partial(_decode, frames=frames, size=size, limit=limit), clips))
+
+
+def _decode(clip: Clip, frames: int, size: int, limit: FrameLimit) -> _Decoded:
+    try:
+        return *sample_distinct(clip, frames, size, limit), b""
+    except UnreadableClip as cause:
+        nothing = np.zeros((0, size, size, 3), np.uint8), np.zeros(0, np.int64)
+        return *nothing, str(cause).encode(errors="replace")
+
+
+def _decoder_count() -> int:
+    return min(os.cpu_count() or 1, MOST_DECODERS)

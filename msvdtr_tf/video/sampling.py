@@ -7,7 +7,6 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager
 from fractions import Fraction
 from functools import partial
-from pathlib import Path
 from typing import NamedTuple
 
 import av
@@ -25,6 +24,7 @@ from msvdtr_tf.video.media import (
     Media,
     Span,
     UnreadableClip,
+    open_file,
     open_media,
     refuse,
 )
@@ -79,11 +79,11 @@ def sample_distinct(clip: Clip, frames: int, size: int, limit: FrameLimit) -> Sa
     """Do the work of `sample_frames`, keeping a repeated frame once."""
     start, end = _bounds(clip)
     ending = clip.path.suffix.lower()
-    opener = partial(open_media, clip.path, limit)
+    opener = partial(open_media, clip, limit)
     with opener() as media:
         still = media.format.endswith("_pipe") and ending not in _JPEG_STREAM_ENDINGS
         if still and media.format == "jpeg_pipe":
-            return Sampled(read_jpeg(clip.path, size, limit)[None], np.array([1]))
+            return Sampled(read_jpeg(clip, size, limit)[None], np.array([1]))
         if still:
             start, end, frames = None, None, 1
         promised = media.promised_span() if end is None else Span(Fraction(0), end)
@@ -183,10 +183,11 @@ def turn_upright(pictures: np.ndarray, matrix: np.ndarray) -> np.ndarray:
     return np.ascontiguousarray(pictures[:, ::down, ::across])
 
 
-def read_jpeg(path: Path, size: int, limit: FrameLimit) -> np.ndarray:
+def read_jpeg(clip: Clip, size: int, limit: FrameLimit) -> np.ndarray:
     """Decode with libjpeg, as backbones were trained: FFmpeg's colours differ enough to matter."""
     try:
-        with JpegImageFile(path) as image:  # Image.open has a limit that only a global can move
+        # Not Image.open, whose own pixel limit can only be changed for the whole process.
+        with open_file(clip) as file, JpegImageFile(file) as image:
             refuse(limit.check_size(*image.size))
             upright = ImageOps.exif_transpose(image).convert("RGB")
     except (OSError, ValueError, SyntaxError) as error:

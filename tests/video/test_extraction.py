@@ -1,3 +1,4 @@
+import io
 import shutil
 from dataclasses import replace
 from functools import cache
@@ -14,7 +15,8 @@ from msvdtr_tf.storage.features import FeatureStore, open_features
 from msvdtr_tf.video import extraction, feature_origin, load_backbone, sample_frames
 from msvdtr_tf.video import extraction as forecast
 from msvdtr_tf.video import extraction as workflow
-from msvdtr_tf.video.extraction import cached_extraction, cached_features, extract
+from msvdtr_tf.video.extraction import FeatureExtractor, cached_features, extract
+from msvdtr_tf.video.media import as_clip
 
 PIXELS = VideoSettings(backbone="pixels", frames=5)
 load_once = cache(load_backbone)
@@ -164,7 +166,7 @@ def test_good_clips_are_kept_and_every_bad_one_is_named(tmp_path):
     bad = [Clip(name, tmp_path / f"{name}.mp4") for name in ("empty", "twin", "text", "absent")]
     clips = [bad[0], video(tmp_path / "a.mp4", 10), *bad[1:], video(tmp_path / "z.mp4", 90)]
 
-    extraction = cached_extraction(clips, PIXELS)
+    extraction = FeatureExtractor(PIXELS).extract(clips)
     assert (extraction.features.ids, first_grey(extraction.features, "z")) == (["a", "z"], 90)
     assert set(extraction.failures) == set(bad)
     for refuse in (
@@ -176,6 +178,56 @@ def test_good_clips_are_kept_and_every_bad_one_is_named(tmp_path):
         for line in ("empty.mp4: the file is empty", "text.mp4: it is not", "absent.mp4: No such"):
             assert line in str(refusal.value)
     assert open_features(tmp_path / "store").ids == ["a", "z"]
+
+
+def test_an_extractor_hashes_builds_and_traces_once(tmp_path, monkeypatch, loads):
+    origins = []
+    monkeypatch.setattr(
+        workflow, "feature_origin", lambda *given: origins.append(given) or feature_origin(*given)
+    )
+    extractor = FeatureExtractor(PIXELS)
+    extractor.extract([video(tmp_path / "first.mp4", 0)])
+    monkeypatch.setattr("os.scandir", None)
+    monkeypatch.setattr("os.listdir", None)
+    for grey in 10, 90:
+        done = extractor.extract([video(tmp_path / "a.mp4", grey, frames=grey // 10)])
+        assert first_grey(done.features, "a") == grey
+    monkeypatch.undo()
+    assert (len(origins), loads) == (1, ["pixels"])
+    assert extractor.backbone.describe.experimental_get_tracing_count() == 1
+
+
+@pytest.mark.parametrize("use_cache", [True, False])
+def test_bytes_and_file_objects_give_the_features_of_their_file(tmp_path, use_cache):
+    path, photo = video(tmp_path / "a.mp4", 10).path, tmp_path / "photo.jpg"
+    Image.new("RGB", (20, 30), "red").save(photo)
+    with path.open("rb") as file:
+        given = [path, path.read_bytes(), file, photo, io.BytesIO(photo.read_bytes()), b"", b"text"]
+        clips = [replace(as_clip(each, n), id=str(n)) for n, each in enumerate(given)]
+    clips += [replace(clip, id=f"span{clip.id}", start=0.5, end=0.75) for clip in clips[:2]]
+    done = FeatureExtractor(PIXELS).extract(clips, cache=use_cache)
+    for one, other in ("0", "1"), ("0", "2"), ("3", "4"), ("span0", "span1"):
+        np.testing.assert_allclose(done.features[one], done.features[other], atol=1e-5)
+    assert first_grey(done.features, "span1") == 30
+    with pytest.raises(UserError, match=r"videos\[5\]: the file is empty\n.*\[6\]: it is not a"):
+        done.raise_failures()
+    assert (tmp_path / "cache").exists() == use_cache
+
+
+def test_a_text_file_object_is_refused():
+    with pytest.raises(UserError, match=r"videos\[2\] is a StringIO.*binary mode"):
+        as_clip(io.StringIO("a.mp4"), 2)
+
+
+def test_streaming_many_clips_gives_the_same_features(tmp_path, monkeypatch):
+    clips = [video(tmp_path / "a.mp4", 10), Clip("b", tmp_path), video(tmp_path / "c.mp4", 90)]
+    extractor = FeatureExtractor(PIXELS)
+    at_once = extractor.extract(clips, cache=False)
+    monkeypatch.setattr("msvdtr_tf.video.pipeline.MOST_CLIPS_AT_ONCE", 2)
+    streamed = extractor.extract(clips, cache=False)
+    assert streamed.failures == at_once.failures == {clips[1]: "Is a directory"}
+    for name in "ac":
+        np.testing.assert_array_equal(streamed.features[name], at_once.features[name])
 
 
 def test_a_run_supplies_its_settings_and_refuses_other_features(tmp_path):

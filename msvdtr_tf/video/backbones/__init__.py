@@ -1,6 +1,8 @@
 """Networks that describe a frame. To add one, write a file with a `SPEC` and list it here."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -25,6 +27,18 @@ class Backbone:
     size: int
     width: int
     model: "keras.Model"
+
+    @cached_property
+    def describe(self) -> Callable[[Any], Any]:
+        """`model` as a graph function of uint8 frames, which is traced only once."""
+        import tensorflow as tf
+
+        model = self.model
+        return tf.function(
+            lambda frames: model(tf.cast(frames, tf.float32), training=False),
+            input_signature=[tf.TensorSpec((None, self.size, self.size, 3), tf.uint8)],
+            autograph=False,
+        )
 
 
 def load_backbone(name: str, weights: Path | None = None) -> Backbone:
