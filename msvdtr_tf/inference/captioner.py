@@ -304,10 +304,10 @@ class Captioner:
             return
         # The clips are numbered because two files in a batch may have the same name.
         clips = [replace(part.clip, id=str(n)) for n, part in enumerate(parts) if part.clip]
+        request = request_clips(self.model, clips, cache=False)
         written: dict[TrainedModel, list[str]] = {}
         texts = {}
-        with hidden_progress():  # that of one batch would be taken for that of the whole job
-            request = request_clips(self.model, clips)
+        with hidden_progress():  # one batch's bars would get in the way of the whole job's
             for code, translator in translators.items():
                 writer = self._writer_for(translator) if translator else self._writers[code]
                 if writer not in written:

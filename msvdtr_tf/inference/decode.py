@@ -113,9 +113,9 @@ class Request:
         return [next(remaining) if item.is_decodable else [] for item in self.items]
 
 
-def request_clips(trained: TrainedModel, clips: Sequence[Clip]) -> Request:
+def request_clips(trained: TrainedModel, clips: Sequence[Clip], cache: bool = True) -> Request:
     """Extract the features of clips. One that cannot be read becomes an item with a cause."""
-    extraction = trained.extract(clips)
+    extraction = trained.extract(clips, cache=cache)
     items = [Item(clip.id, cause=extraction.failures.get(clip), media=clip) for clip in clips]
     return Request(items, extraction.features)
 
