@@ -146,11 +146,17 @@ def decode_text(content: bytes, name: str, encoding: str | None) -> str:
     text, found = decoded.unicode_markup or "", decoded.original_encoding or "utf-8"
     if not found.startswith("utf") and _UTF8_TEXT.search(content):
         return decode_text(content, name, "utf-8")  # it is damaged UTF-8, and this names the line
+    if "\0" in text:
+        line = text.count("\n", 0, text.index("\0")) + 1
+        raise UserError(
+            f"{name}:{line} holds a zero byte, so it is not text. If it is UTF-16 without a byte "
+            "order mark, save it as UTF-8 or pass `encoding='utf-16-le'`."
+        )
     is_known = found == _TURKISH or found.startswith("utf")
-    if not is_known or decoded.contains_replacement_characters or "\0" in text:
+    if not is_known or decoded.contains_replacement_characters:
         raise UserError(
             f"{name} is not text in UTF-8, UTF-16 with a byte order mark, or Windows-1254. Save it "
-            "as UTF-8, or name its encoding, as in `encoding='utf-16-le'`."
+            "as UTF-8, or name its encoding, as in `encoding='cp1251'`."
         )
     if found == _TURKISH:
         sample = next((line for line in split_lines(text) if not line.isascii()), "")

@@ -104,6 +104,7 @@ def test_a_named_encoding_wins():
         ),
         (TEXT.encode("utf-16-le"), None, "encoding=.utf-16-le"),
         (gzip.compress(b"abc" * 99, mtime=0)[:-9], None, "damaged gzip"),
+        (b"a\nb\0\n", None, "x:2 holds a zero byte"),
         (b"a", "klingon", "no encoding called klingon"),
     ],
 )

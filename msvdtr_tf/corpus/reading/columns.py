@@ -263,8 +263,8 @@ def roles_from_cells(columns: list[list[str]], name: str) -> list[str]:
         roles[times[0]], roles[times[1]] = START, END
     candidates = names or [i for i in numbers if roles[i] == SKIP]
     texts = [i for i, role in enumerate(roles) if role == TEXT]
-    credits = [i for i in texts[1:] if share(_CREDIT.search, columns[i]) >= 0.8]
-    for index in credits:
+    credits = [i for i in texts if share(_CREDIT.search, columns[i]) >= 0.8]
+    for index in credits if credits != texts else ():
         roles[index] = SKIP
         texts.remove(index)
     # Of several id columns, the clip's has the fewest distinct values, since its captions share it.

@@ -26,6 +26,8 @@ def read_delimited(
         number = next(n for n, line in enumerate(lines, 1) if len(line) > options.max_line_length)
         raise too_long(f"{name}:{number}", len(lines[number - 1]), options.max_line_length)
     sign = _sign_called(options.delimiter) if options.delimiter is not None else None
+    if lines and lines[0].startswith("```") and lines[-1] == "```":  # copied from Markdown
+        lines = ["", *lines[1:-1]]
     if lines and (declared := re.fullmatch('"?sep=(.)"?', lines[0])):  # Excel's own hint
         lines, sign = ["", *lines[1:]], declared[1] if sign is None else sign
     if sign is None:

@@ -7,7 +7,7 @@ from functools import lru_cache
 from typing import Any
 
 from msvdtr_tf.corpus.filenames import without_media_ending
-from msvdtr_tf.corpus.reading.columns import ID, NOT_TEXT, TEXT, UNNAMED, role_named
+from msvdtr_tf.corpus.reading.columns import ID, NOT_TEXT, TEXT, UNNAMED, id_rank, role_named
 from msvdtr_tf.corpus.reading.files import split_named
 from msvdtr_tf.corpus.reading.table import Record, Table, is_id, is_prose, seconds
 from msvdtr_tf.errors import UserError
@@ -136,13 +136,14 @@ def _layout(document: Any, aliases: dict[str, str]) -> tuple[str, list[Any]]:
     if nested and all(map(split_named, nested)):
         parts = ((key, _layout(value, aliases)[1]) for key, value in nested.items())
         return _RECORDS, [{**_record(item), "split": key} for key, items in parts for item in items]
-    others = (value for key, value in document.items() if key not in {*nested, *_METADATA})
-    has_captions = any(isinstance(value, list) and any(map(_is_text, value)) for value in others)
-    if len(nested) == 1 and not any(map(is_id, nested)) and not has_captions:  # a wrapper key
-        ((key, value),) = nested.items()
-        if not (_is_record(document) and _has_id(document) and _role(key) in (None, TEXT)):
-            return _layout(value, aliases)
-    elif captions := nested.get("annotations") or nested.get("sentences"):
+    lists = {key: value for key, value in nested.items() if isinstance(value, list)}
+    wrappers = lists or nested
+    is_one_video = bool(nested) and any(
+        isinstance(v, str) and id_rank(key) in (0, 1) for key, v in document.items()
+    )
+    if len(wrappers) == 1 and not any(map(is_id, wrappers)) and not is_one_video:
+        return _layout(next(iter(wrappers.values())), aliases)
+    if not is_one_video and (captions := nested.get("annotations") or nested.get("sentences")):
         return _layout(captions, aliases)
     if _is_record(document):
         return _LINES, [document]
@@ -163,11 +164,13 @@ def _is_text(value: Any) -> bool:
 
 def _is_record(value: Fields) -> bool:
     """Tell whether an object's keys are the names of fields, and not the ids of clips."""
-    return any(map(_role, value)) and not any(is_id(key) and not _role(key) for key in value)
+    if len(value) > _MOST_FIELDS or not any(map(_role, value)):
+        return False
+    return _has_id(value) or not any(is_id(key) and _role(key) in (None, TEXT) for key in value)
 
 
 def _has_id(record: Fields) -> bool:
-    return any(_role(key) == ID and isinstance(value, str) for key, value in record.items())
+    return any(isinstance(value, str) and _role(key) == ID for key, value in record.items())
 
 
 def _holds_records(value: Any) -> bool:
@@ -185,7 +188,9 @@ def _holds_records(value: Any) -> bool:
 def _rows_of_columns(document: Fields) -> list[Fields]:
     """Read a table that is stored column by column, as pandas writes it. Otherwise return []."""
     columns = list(document.values())
-    if len(columns) < 2 or not all(isinstance(column, dict | list) for column in columns):
+    if not 2 <= len(columns) <= _MOST_FIELDS or not all(
+        isinstance(column, dict | list) for column in columns
+    ):
         return []
     roles = set(map(_role, document))
     if roles <= {None, *NOT_TEXT} or not _is_record(document) or _METADATA & document.keys():
@@ -265,7 +270,7 @@ def _child_records(single: dict[str, str], lists: dict[str, list[Any]]) -> list[
         key
         for key, items in lists.items()
         if _holds_records(items) and _role(key) in (None, *UNNAMED)
-        if any(_role(inner) not in (None, *NOT_TEXT) for inner in items[0])
+        if any(_role(inner) not in (None, *NOT_TEXT) for item in items for inner in _record(item))
     ]
     texts = [key for key, items in lists.items() if items and _names_text(key)]
     texts = texts or [key for key, text in single.items() if _names_text(key) and is_prose(text)]

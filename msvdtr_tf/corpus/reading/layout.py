@@ -173,7 +173,10 @@ def count_titles(records: list[Record]) -> int:
     for index, (_, cells) in enumerate(records[:20]):
         if len(filled(cells)) > 1 and cells[0].strip() != "#":
             above = [filled(title) for _, title in records[:index]]
-            return index if is_id(clean(cells[0])) and not any(map(_opens_with_id, above)) else 0
+            # Above sentence pairs, a single cell may also be a sentence without its translation.
+            is_set_off = above[-1:] == [[]] or all(t[0][:1] == "#" for t in above if t)
+            is_title = is_set_off or is_id(clean(cells[0]))
+            return index if is_title and not any(map(_opens_with_id, above)) else 0
     return 0
 
 

@@ -19,14 +19,21 @@ from msvdtr_tf.corpus.filenames import (
 from msvdtr_tf.corpus.languages import DEFAULT_SOURCE, DEFAULT_TARGET, can_identify, guess_language
 from msvdtr_tf.corpus.lines import decode_lines, read_lines
 from msvdtr_tf.corpus.model import SPLITS, Corpus, ReadOptions, Row
-from msvdtr_tf.corpus.reading.columns import END, ID, LANGUAGE, NOT_TEXT, START, TEXT
+from msvdtr_tf.corpus.reading.columns import END, ID, LANGUAGE, NOT_TEXT, START, TEXT, find_header
 from msvdtr_tf.corpus.reading.files import DataFile, Hints, hints_from, open_data, split_named
 from msvdtr_tf.corpus.reading.formats import read_tables
 from msvdtr_tf.corpus.reading.id_map import find_id_map, is_id_map, parse_id_map
 from msvdtr_tf.corpus.reading.joining import Part, join_parts
-from msvdtr_tf.corpus.reading.layout import BLANK_ROW, BLANK_TEXT, Layout, LayoutFinder, RowMaker
+from msvdtr_tf.corpus.reading.layout import (
+    BLANK_ROW,
+    BLANK_TEXT,
+    Layout,
+    LayoutFinder,
+    RowMaker,
+    usual_width,
+)
 from msvdtr_tf.corpus.reading.subtitles import SubtitleName, parse_name
-from msvdtr_tf.corpus.reading.table import filled
+from msvdtr_tf.corpus.reading.table import Table, filled
 from msvdtr_tf.corpus.splits import UNSPLIT, Splitter, leaked_clips, split_unsplit
 from msvdtr_tf.errors import UserError, name_some
 from msvdtr_tf.language.codes import canonical, tag_language
@@ -169,13 +176,12 @@ class PartReader:
     def _read_file(self, file: DataFile) -> None:
         tables = read_tables(file, self.options, self.asked)
         by_split = [table for table in tables if split_named(table.sheet)]
-        used = by_split or tables[:1]
+        used = by_split or self._main_sheet(tables)
         for table in tables:
             hints = replace(file.hints, split=split_named(table.sheet) or file.hints.split)
             if table not in used:
                 logger.info(
-                    "Ignored %s: only sheets named for a split are read, or else the first sheet.",
-                    table.name,
+                    "Ignored %s: name sheets train, val or test to read several.", table.name
                 )
             elif file.ending == ".ids" and table.layout == "tab-separated":  # as OPUS writes it
                 logger.info("Ignored %s: it only says where each sentence is from.", table.name)
@@ -191,6 +197,14 @@ class PartReader:
                 self.parts[hints.split].append(empty)
             else:
                 logger.warning("%s is empty.", table.name)
+
+    def _main_sheet(self, tables: list[Table]) -> list[Table]:
+        """Return the first sheet, unless it is one column of notes before a table with a header."""
+        if tables[1:] and usual_width(tables[0].records) == 1:
+            for table in tables:
+                if find_header(table.records, self.asked) is not None:
+                    return [table]
+        return tables[:1]
 
     def _read_subtitles(self, files: list[DataFile]) -> None:
         """Make one part of all the subtitles in each language and split."""

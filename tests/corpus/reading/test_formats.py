@@ -11,6 +11,7 @@ from pyarrow import parquet
 
 from msvdtr_tf.errors import UserError
 from msvdtr_tf.scoring import read_inputs
+from tests.workbooks import workbook
 
 PAIRS = [
     ("A man is playing the guitar.", "Bir adam gitar çalıyor."),
@@ -42,6 +43,11 @@ PARALLEL = {
     "parquet": {"data/train-00000-of-00001.parquet": PARQUET, "dataset_infos.json": "{}"},
     "parquet that is no corpus": {"x.tsv": lines("{en}\t{tr}"), "features.parquet": "x"},
     "credits": {"x.txt": lines("{en}\t{tr}\tCC-BY 2.0 (France) Attribution: #{n} (a user)")},
+    "credits first": {"x.txt": lines("© user {n}\t{en}\t{tr}")},
+    "title": {"x.tsv": "Our pairs\t\n\t\n" + lines("{en}\t{tr}")},
+    "comments": {"x.txt": "#separator:tab\n#html:false\n" + lines("{en}\t{tr}")},
+    "code fence": {"x.txt": "```tsv\n" + lines("{en}\t{tr}") + "```"},
+    "notes sheet": {"x.xlsx": workbook(notes=[["Exported today"]], data=[("en", "tr"), *PAIRS])},
     "sentence ids": {"x.tsv": lines("1{n}\t{en}\t9{n}\t{tr}")},
     "opus": {
         "X.en-tr.en": lines("{en}"),
@@ -96,6 +102,11 @@ def test_parquet_names_its_extra_or_its_damage(read, monkeypatch):
 def test_a_first_row_of_ordinary_words_is_data(read, flat, first):
     corpus = read({"x.txt": lines("{en}\t{tr}", [first, *PAIRS])})
     assert flat(corpus) == [(None, {"en": en, "tr": tr}) for en, tr in [first, *PAIRS]]
+
+
+def test_a_first_sentence_without_a_translation_is_no_title(read, flat):
+    corpus = read({"x.txt": "Good morning\t\n" + lines("{en}\t{tr}")})
+    assert flat(corpus)[0] == (None, {"en": "Good morning"})
 
 
 def test_abbreviated_names_are_a_header_if_the_columns_agree(read):

@@ -25,6 +25,12 @@ LAYOUTS = {
     "keyed": {"v1": CAPTIONS},
     "keyed records": {"v1": [{"caption": caption} for caption in CAPTIONS]},
     "wrapped": {"version": 1, "data": [{"video": "v1", "en": caption} for caption in CAPTIONS]},
+    "named": {
+        "name": "our set",
+        "config": {"about": "some text"},
+        "data": [{"id": "v1", "en": caption} for caption in CAPTIONS],
+    },
+    "one video": {"video_id": "v1", "parts": [{"id": 1, "text": c} for c in CAPTIONS]},
     "by split": {"train": [{"video": "v1", "captions": CAPTIONS, "tags": ["x", "y", "z"]}]},
     "one record": {"id": "v1", "en": CAPTIONS},
 }
