@@ -54,7 +54,7 @@ def test_a_dump_gives_the_prose_of_its_articles(tmp_path):
 
 def test_a_table_given_as_plain_text_is_warned_of(tmp_path, caplog):
     assert read(tmp_path, "train.tsv", b"vid1\tkedi\n") == ["vid1\tkedi"]
-    assert "use `data`" in caplog.text
+    assert "give it as `data`" in caplog.text
 
 
 def test_a_folder_of_wikiextractor_output_in_both_formats(tmp_path):

@@ -6,6 +6,7 @@ from dataclasses import asdict
 import pytest
 
 from msvdtr_tf.corpus import Corpus, ReadOptions, Row, Span, read_corpus
+from msvdtr_tf.corpus.reading.reader import without_notes
 from msvdtr_tf.errors import UserError
 
 ROWS = {
@@ -168,3 +169,11 @@ def test_a_caption_file_in_a_deeper_folder_is_named_as_ignored(read, caplog, top
     )
     assert [row.clip for row in corpus.rows()] == ["a"]
     assert any("Ignored" in note and "more.tsv" in note for note in caplog.messages)
+
+
+def test_a_second_reading_can_be_silent(read, caplog):
+    with without_notes():
+        read({"x.tsv": "id\ttr\nv1\tkedi\nv2\t\n"})
+    assert not caplog.messages
+    read({"x.tsv": "id\ttr\nv1\tkedi\n"})
+    assert caplog.messages
