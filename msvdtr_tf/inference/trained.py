@@ -17,9 +17,10 @@ from msvdtr_tf.decoding import Hypothesis, Predictor, TextGenerator
 from msvdtr_tf.decoding.ensemble import EnsembleGenerator
 from msvdtr_tf.decoding.mbr import load_utility
 from msvdtr_tf.errors import UserError
+from msvdtr_tf.inference.pretrained import find_opener
 from msvdtr_tf.language.codes import canonical
 from msvdtr_tf.models import EncoderDecoder
-from msvdtr_tf.models.registry import load_model
+from msvdtr_tf.models.registry import architecture_of, find_architecture, load_model
 from msvdtr_tf.presets import changed, user_settings
 from msvdtr_tf.storage.features import ArrayFeatures, FeatureOrigin
 from msvdtr_tf.storage.run import RunFolder
@@ -58,7 +59,8 @@ class TrainedModel:
     def __init__(self, run: RunFolder, generator: TextGenerator) -> None:
         self.run, self.generator = run, generator
         self.runs = [run]  # an ensemble has several
-        self.needs = feature_needs(run.read_manifest())
+        needs = feature_needs(run.read_manifest())
+        self.needs = needs and replace(needs, max_frames=getattr(self.model, "max_frames", None))
         self._predictors: dict[SearchSettings, Predictor] = {}
         self._other_languages: dict[tuple[str, ...], TrainedModel] = {}
         self._extractor: FeatureExtractor | None = None
@@ -294,7 +296,8 @@ def load(
     """Load a trained model.
 
     Args:
-        run: A run folder that `fit` wrote.
+        run: A run folder that `fit` wrote, or a pretrained model: a name such as
+            `smolvlm2-256m`, or a folder of its published files.
         settings: Changes to how the model decodes, such as `{"search.beam": 12}`. For a captioner
             of several languages, `{"target.language": "en"}` chooses the one to write.
         ensemble: More runs to decode together with this one, using its search settings.
@@ -316,42 +319,56 @@ def load(
     }
     if first.config.target.also:
         shared[LANGUAGE] = first.config.target.language
-    members = [first.generator]
+    members, runs = [first.generator], [first.run]
     for path in ensemble:
         other = _load_one(path, shared)
         cause = model_mismatch(first.generator, other.generator)
         if cause := cause or feature_mismatch(first.needs, other.needs):
             raise UserError(f"{run} and {path} cannot decode together: {cause}.")
         members.append(other.generator)
+        runs.append(other.run)
     if not ensemble:
         return first
     together = TrainedModel(first.run, EnsembleGenerator.of(members))
-    together.runs += [RunFolder(Path(path)) for path in ensemble]
+    together.runs = runs
     return together
 
 
 def _load_one(run: PathLike, settings: Mapping[str, Any] | None) -> TrainedModel:
     folder, settings = RunFolder(Path(run)), dict(settings or {})
     language = settings.pop(LANGUAGE, None)
-    trained = TrainedModel(folder, open_generator(folder, settings))
+    if opener := find_opener(run):
+        trained = TrainedModel(*opener(str(run), lambda own: _adjusted(own, settings)))
+    else:
+        trained = TrainedModel(folder, open_generator(folder, settings))
     return trained if language is None else trained.in_language(str(language))
 
 
-def open_generator(run: RunFolder, settings: Mapping[str, Any]) -> TextGenerator:
-    config = changed(run.read_config(), user_settings(None, settings))
+def _adjusted(stored: Config, settings: Mapping[str, Any]) -> Config:
+    """Lay `settings` over a model's own, refusing those that training has fixed."""
+    config = changed(stored, user_settings(None, settings))
+    architecture = find_architecture(stored.model.architecture)
+    free = (*_ADJUSTABLE, *(f"model.{key}" for key in architecture.adjustable_settings))
     for key in settings:
-        if not key.startswith(_ADJUSTABLE):
-            choices = ", ".join(name + "*" * name.endswith(".") for name in _ADJUSTABLE)
+        if not any(key == name or (name.endswith(".") and key.startswith(name)) for name in free):
+            choices = ", ".join(name + "*" * name.endswith(".") for name in free)
             raise UserError(
                 f"{key} cannot be changed after training. These settings can: {choices}."
             )
+    if any(key.startswith("model.") for key in settings):
+        return architecture_of(config).complete_config(config)
+    return config
+
+
+def open_generator(run: RunFolder, settings: Mapping[str, Any]) -> TextGenerator:
+    config = _adjusted(run.read_config(), settings)
     tokenizers = load_tokenizers(run, config)
     if not run.best_model.is_file():
         raise UserError(
             f"{run.path} has no model yet: its first epoch has not ended. To continue training, "
             f"run: msvdtr-tf fit --out {run.path} --resume"
         )
-    model = load_model(run.best_model)
+    model = load_model(run.best_model, config.model.arguments, config.model.architecture)
     return TextGenerator(model, config, tokenizers["target"], tokenizers.get("source"))
 
 

@@ -6,6 +6,7 @@ That lets its user put many sentences behind one prefix, in a single row.
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import keras
@@ -17,11 +18,17 @@ from msvdtr_tf.layers.frozen import FrozenWeights
 
 # One layer's rotated keys and its values, each `[batch, key heads, positions, depth]`.
 KeysAndValues = tuple[Tensor, Tensor]
-# Takes a layer's number, queries `[batch, key heads, positions * group, depth]`, keys and values.
-# Returns what the queries read, in their shape.
-Attend = Callable[[int, Tensor, Tensor, Tensor], Tensor]
+# Takes queries `[batch, key heads, positions * group, depth]`, keys, values and a layer's cache.
+# Returns what the queries read, in their shape, and the tensors to keep of this layer.
+Attend = Callable[[Tensor, Tensor, Tensor, Any], tuple[Tensor, Any]]
+# A decorator for the function that applies one layer, such as a back end's compiler.
+Wrap = Callable[[Callable[..., Any]], Callable[..., Any]]
 
 HIDDEN = -1e9  # added to the attention score of a position that must not be read
+
+
+def _as_is(function: Callable[..., Any]) -> Callable[..., Any]:
+    return function
 
 
 @dataclass(frozen=True)
@@ -94,7 +101,7 @@ class LlamaDecoder(keras.layers.Layer):
         self.built = True
 
     def read(
-        self, embedded: Tensor, positions: Tensor, visible: Tensor
+        self, embedded: Tensor, positions: Tensor, visible: Tensor, wrap: Wrap = _as_is
     ) -> tuple[Tensor, list[KeysAndValues]]:
         """Read whole rows.
 
@@ -102,6 +109,7 @@ class LlamaDecoder(keras.layers.Layer):
             embedded: Tokens `[batch, length, width]`.
             positions: Each token's rotary position, `[batch, length]`.
             visible: Booleans `[batch, length, length]`: whether token i may attend to token j.
+            wrap: Applied to the function that all layers share.
 
         Returns:
             The last states `[batch, length, width]`, and each layer's keys and values.
@@ -109,13 +117,12 @@ class LlamaDecoder(keras.layers.Layer):
         group = self.shape.heads // self.shape.key_heads
         bias = ops.cast(ops.where(visible, 0.0, HIDDEN), "float32")
         bias = ops.expand_dims(_repeat_rows(bias, group), 1)
-        cache = []
 
-        def attend(layer: int, queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
-            cache.append((keys, values))
-            return ops.matmul(_attention_weights(_scores(queries, keys), bias), values)
+        def attend(queries: Tensor, keys: Tensor, values: Tensor, _: None) -> tuple[Tensor, Any]:
+            weights = _attention_weights(_scores(queries, keys), bias)
+            return ops.matmul(weights, values), (keys, values)
 
-        return self._run(embedded, positions, attend), cache
+        return self._run(embedded, positions, attend, [None] * self.shape.layers, wrap)
 
     def step(
         self,
@@ -124,6 +131,7 @@ class LlamaDecoder(keras.layers.Layer):
         cache: list[KeysAndValues],
         prefix: list[KeysAndValues],
         prefix_mask: Tensor,
+        wrap: Wrap = _as_is,
     ) -> tuple[Tensor, list[KeysAndValues], Tensor]:
         """Read one more token of K sentences for each prefix, without copying the prefix.
 
@@ -133,6 +141,7 @@ class LlamaDecoder(keras.layers.Layer):
             cache: Each layer's keys and values of the sentences so far, with `batch * K` rows.
             prefix: Each layer's keys and values of the prefixes, with `batch` rows.
             prefix_mask: Which positions of a prefix are real, `[batch, prefix length]`.
+            wrap: Applied to the function that all layers share.
 
         Returns:
             The last states `[batch * K, width]`, the longer cache, and the last layer's attention
@@ -144,7 +153,6 @@ class LlamaDecoder(keras.layers.Layer):
         hidden = ops.cast(ops.where(prefix_mask, 0.0, HIDDEN), "float32")[:, None, None]
         written = ops.shape(cache[0][0])[2] + 1
         bias = ops.pad(hidden, [[0, 0], [0, 0], [0, 0], [0, written]])
-        longer, to_prefix = [], []
 
         def by_sentence(tensor: Tensor, count: int, width: Any) -> Tensor:
             """Turn `[batch, key heads, K * count, width]` into `[batch * K, key heads, ...]`."""
@@ -156,24 +164,31 @@ class LlamaDecoder(keras.layers.Layer):
             split = ops.reshape(tensor, (batch, -1, shape.key_heads, group, width))
             return ops.reshape(ops.swapaxes(split, 1, 2), (batch, shape.key_heads, -1, width))
 
-        def attend(layer: int, queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
-            keys = ops.concatenate([cache[layer][0], by_sentence(keys, 1, shape.depth)], 2)
-            values = ops.concatenate([cache[layer][1], by_sentence(values, 1, shape.depth)], 2)
-            longer.append((keys, values))
+        def attend(queries: Tensor, keys: Tensor, values: Tensor, given: Any) -> tuple[Tensor, Any]:
+            (old_keys, old_values), (prefix_keys, prefix_values) = given
+            keys = ops.concatenate([old_keys, by_sentence(keys, 1, shape.depth)], 2)
+            values = ops.concatenate([old_values, by_sentence(values, 1, shape.depth)], 2)
             own = by_prefix(_scores(by_sentence(queries, group, shape.depth), keys), written)
-            scores = ops.concatenate([_scores(queries, prefix[layer][0]), own], -1)
+            scores = ops.concatenate([_scores(queries, prefix_keys), own], -1)
             weights = _attention_weights(scores, bias)
-            to_prefix.append(weights[..., :length])
-            of_own = ops.matmul(by_sentence(weights[..., length:], group, written), values)
-            return ops.matmul(to_prefix[-1], prefix[layer][1]) + by_prefix(of_own, shape.depth)
+            to_prefix, to_own = weights[..., :length], weights[..., length:]
+            of_own = ops.matmul(by_sentence(to_own, group, written), values)
+            context = ops.matmul(to_prefix, prefix_values) + by_prefix(of_own, shape.depth)
+            return context, ((keys, values), to_prefix)
 
         tokens = ops.reshape(embedded, (batch, -1, shape.width))
-        states = self._run(tokens, positions[:, None], attend)
-        attention = ops.mean(by_sentence(to_prefix[-1], group, length), axis=(1, 2))
-        return ops.reshape(states, (-1, shape.width)), longer, attention
+        given = list(zip(cache, prefix, strict=True))
+        states, kept = self._run(tokens, positions[:, None], attend, given, wrap)
+        attention = ops.mean(by_sentence(kept[-1][1], group, length), axis=(1, 2))
+        return ops.reshape(states, (-1, shape.width)), [pair for pair, _ in kept], attention
 
-    def _run(self, embedded: Tensor, positions: Tensor, attend: Attend) -> Tensor:
-        """Apply all layers. States stay 2-D, because products of matrices are the fastest."""
+    def _run(
+        self, embedded: Tensor, positions: Tensor, attend: Attend, given: list[Any], wrap: Wrap
+    ) -> tuple[Tensor, list[Any]]:
+        """Apply all layers. `attend` gets each layer's item of `given`; what it keeps is returned.
+
+        States stay 2-D, because products of matrices are the fastest.
+        """
         shape, batch = self.shape, ops.shape(embedded)[0]
         group = shape.heads // shape.key_heads
         cosine, sine = self._rotation(positions)
@@ -185,37 +200,53 @@ class LlamaDecoder(keras.layers.Layer):
                 split = _rotate(split, *rotation)
             return ops.reshape(ops.swapaxes(split, 1, 2), (batch, shape.key_heads, -1, shape.depth))
 
-        states = ops.cast(ops.reshape(embedded, (-1, shape.width)), self.compute_dtype)
-        for layer in range(shape.layers):
-            at = f"layers.{layer}"
-            normed = self._normalize(f"{at}.input_layernorm", states)
-            context = attend(
-                layer,
-                by_head(self._project(f"{at}.self_attn.q_proj", normed), group, query_rotation),
-                by_head(self._project(f"{at}.self_attn.k_proj", normed), 1, (cosine, sine)),
-                by_head(self._project(f"{at}.self_attn.v_proj", normed), 1, None),
+        @wrap
+        def apply_layer(states: Tensor, weights: dict[str, Tensor], own: Any) -> tuple[Tensor, Any]:
+            project = partial(self._project, weights)
+            normed = self._normalize(states, weights["input_layernorm"])
+            context, kept = attend(
+                by_head(project("self_attn.q_proj", normed), group, query_rotation),
+                by_head(project("self_attn.k_proj", normed), 1, (cosine, sine)),
+                by_head(project("self_attn.v_proj", normed), 1, None),
+                own,
             )
             context = ops.reshape(context, (batch, shape.key_heads, -1, group * shape.depth))
             context = ops.reshape(ops.swapaxes(context, 1, 2), (-1, shape.heads * shape.depth))
-            states += self._project(f"{at}.self_attn.o_proj", context)
+            states += project("self_attn.o_proj", context)
 
-            normed = self._normalize(f"{at}.post_attention_layernorm", states)
-            gate = self._project(f"{at}.mlp.gate_proj", normed)
-            inner = gate * ops.sigmoid(gate) * self._project(f"{at}.mlp.up_proj", normed)
-            states += self._project(f"{at}.mlp.down_proj", inner)
-        return ops.reshape(self._normalize("norm", states), (batch, -1, shape.width))
+            normed = self._normalize(states, weights["post_attention_layernorm"])
+            gate = project("mlp.gate_proj", normed)
+            inner = gate * ops.sigmoid(gate) * project("mlp.up_proj", normed)
+            return states + project("mlp.down_proj", inner), kept
 
-    def _project(self, name: str, rows: Tensor) -> Tensor:
-        projected = ops.matmul(rows, self._value(self.frozen[name]))
-        if name not in self.lora_a:
+        states = ops.cast(ops.reshape(embedded, (-1, shape.width)), self.compute_dtype)
+        kept_by_layer = []
+        for layer, own in enumerate(given):
+            states, kept = apply_layer(states, self._weights_of(layer), own)
+            kept_by_layer.append(kept)
+        states = self._normalize(states, self._value(self.frozen["norm"]))
+        return ops.reshape(states, (batch, -1, shape.width)), kept_by_layer
+
+    def _weights_of(self, layer: int) -> dict[str, Tensor]:
+        """Read one layer's frozen weights and adapters, and name them without its number."""
+        at = f"layers.{layer}."
+        weights = {name: self.frozen[name] for name in [*self.shape.projections, *self.shape.norms]}
+        weights |= {
+            weight.name: weight for weight in [*self.lora_a.values(), *self.lora_b.values()]
+        }
+        return {k.removeprefix(at): self._value(w) for k, w in weights.items() if k.startswith(at)}
+
+    def _project(self, weights: dict[str, Tensor], name: str, rows: Tensor) -> Tensor:
+        projected = ops.matmul(rows, weights[name])
+        if not self.lora_a:
             return projected
-        narrow = ops.matmul(rows, self._value(self.lora_a[name])) * self.lora_scale
-        return projected + ops.matmul(narrow, self._value(self.lora_b[name]))
+        narrow = ops.matmul(rows, weights[f"{name}.a"]) * self.lora_scale
+        return projected + ops.matmul(narrow, weights[f"{name}.b"])
 
-    def _normalize(self, name: str, rows: Tensor) -> Tensor:
+    def _normalize(self, rows: Tensor, scale: Tensor) -> Tensor:
         wide = ops.cast(rows, "float32")  # the squares overflow in half precision
         factor = ops.rsqrt(ops.mean(ops.square(wide), -1, keepdims=True) + self.shape.norm_epsilon)
-        return ops.cast(wide * factor, self.compute_dtype) * self._value(self.frozen[name])
+        return ops.cast(wide * factor, self.compute_dtype) * scale
 
     def _value(self, weight: keras.Variable) -> Tensor:
         return ops.cast(weight.value, self.compute_dtype)

@@ -1,7 +1,7 @@
 """SmolVLM2's language model as a captioner: a Llama decoder that reads frames as a prompt."""
 
 import weakref
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, ClassVar
 
 import keras
@@ -149,7 +149,7 @@ class SmolVLM2(EncoderDecoder):
         if keras.backend.is_keras_tensor(frames):
             return memory  # teacher forcing reads the prefix in one pass with the sentences
         prefix, mask, positions = self.chat.embed_prefix(frames, mask)
-        _, cache = self.chat.decoder.read(prefix, positions, _causal(mask))
+        _, cache = self.chat.decoder.read(prefix, positions, _causal(mask), _traced_once)
         return {**memory, "mask": mask, **_by_name(cache)}
 
     def read_targets(self, targets: Tensor, memory: Tensors) -> Tensor:
@@ -168,6 +168,7 @@ class SmolVLM2(EncoderDecoder):
             _by_layer(state, layers),
             _by_layer(memory, layers),
             mask,
+            _traced_once,
         )
         weights = {"frames": self.chat.attention_to_frames(attention)}
         return self.output_layer(states), _by_name(cache), weights
@@ -257,6 +258,16 @@ class _FrozenOutput(keras.layers.Layer):
 
     def compute_output_shape(self, states_shape: Shape) -> Shape:
         return (*states_shape[:-1], self.frozen["lm_head"].shape[1])
+
+
+def _traced_once(apply_layer: Callable[..., Any]) -> Callable[..., Any]:
+    """Put one function for all layers into a graph, which then is ready several times sooner.
+
+    Training does without, since such a function would compute gradients for its frozen weights.
+    """
+    if tf.executing_eagerly():
+        return apply_layer
+    return tf.function(apply_layer, autograph=False, experimental_attributes={"_noinline": True})
 
 
 def _most_frames(base: BaseFiles) -> int:

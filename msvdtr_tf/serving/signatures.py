@@ -15,7 +15,6 @@ from msvdtr_tf.serving.limits import RequestLimits
 from msvdtr_tf.text import Tokenizer
 from msvdtr_tf.text.degradation import degrade_in_graph
 from msvdtr_tf.video import Backbone
-from msvdtr_tf.video.pipeline import BATCH_SIZE
 
 BEST, N_BEST, FRAMES = "serving_default", "n_best", "frames"
 NO_SENTENCE = -1e9  # the score of an unfilled n-best slot: JSON has no minus infinity
@@ -222,14 +221,14 @@ def describe_frames(frames: tf.Tensor, backbone: Backbone, limits: RequestLimits
 
     def describe(files: tf.Tensor) -> tf.Tensor:
         pictures = tf.map_fn(
-            lambda file: _read_picture(file, backbone.size, limits),
+            lambda file: _read_picture(file, backbone, limits),
             files,
             fn_output_signature=tf.TensorSpec([backbone.size, backbone.size, 3]),
             parallel_iterations=4,
         )
         return backbone.model(pictures, training=False)
 
-    rows = in_slices(describe, distinct, BATCH_SIZE, tf.zeros([0, backbone.width]))
+    rows = in_slices(describe, distinct, backbone.batch_size, tf.zeros([0, backbone.width]))
     shape = tf.concat([tf.shape(frames, tf.int64), [backbone.width]], axis=0)
     features = tf.scatter_nd(places, tf.gather(rows, order), shape)
     return tf.ensure_shape(features, [None, None, backbone.width])
@@ -239,7 +238,7 @@ def _starts_with(files: tf.Tensor, start: bytes) -> tf.Tensor:
     return tf.equal(tf.strings.substr(files, 0, len(start)), start)
 
 
-def _read_picture(file: tf.Tensor, size: int, limits: RequestLimits) -> tf.Tensor:
+def _read_picture(file: tf.Tensor, backbone: Backbone, limits: RequestLimits) -> tf.Tensor:
     """Decode and resize as `msvdtr_tf.video` does. A picture of that size keeps its pixels."""
     sides = tf.cond(
         _starts_with(file, _JPEG_START),
@@ -253,7 +252,9 @@ def _read_picture(file: tf.Tensor, size: int, limits: RequestLimits) -> tf.Tenso
     file = require(file, tf.reduce_prod(tf.cast(sides, tf.int64)) <= limits.pixels, message, sides)
     # This op reads PNG too. Its default DCT is not Pillow's, which `decode` reads JPEG with.
     picture = tf.io.decode_jpeg(file, channels=3, dct_method="INTEGER_ACCURATE")
-    return tf.round(tf.image.resize(picture, [size, size], antialias=True))
+    method = "lanczos3" if backbone.lanczos else "bilinear"
+    resized = tf.image.resize(picture, [backbone.size] * 2, method, antialias=True)
+    return tf.clip_by_value(tf.round(resized), 0, 255)  # Lanczos overshoots at sharp edges
 
 
 def _png_sides(file: tf.Tensor) -> tf.Tensor:

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 
 import numpy as np
 import tensorflow as tf
@@ -14,7 +13,6 @@ from msvdtr_tf.video.extraction import Forecast
 from msvdtr_tf.video.media import FrameLimit, UnreadableClip
 from msvdtr_tf.video.sampling import Sampled, sample_distinct
 
-BATCH_SIZE = 16
 MOST_DECODERS = 16
 MOST_CLIPS_AT_ONCE = 32
 MOST_BYTES_AT_ONCE = 2**27  # of frames; more are streamed through tf.data, to bound memory
@@ -23,7 +21,11 @@ _Decoded = tuple[np.ndarray, np.ndarray, bytes]
 
 
 def frame_dataset(
-    clips: Sequence[Clip], frames: int, size: int, limit: FrameLimit = _USUAL_LIMIT
+    clips: Sequence[Clip],
+    frames: int,
+    size: int,
+    limit: FrameLimit = _USUAL_LIMIT,
+    lanczos: bool = False,
 ) -> tf.data.Dataset:
     """Return a dataset of `(pictures, repeats, cause)` for each clip, in order.
 
@@ -31,7 +33,7 @@ def frame_dataset(
     """
 
     def decode(index: np.int64) -> _Decoded:
-        return _decode(clips[int(index)], frames, size, limit)
+        return _decode(clips[int(index)], frames, size, limit, lanczos)
 
     # Not AUTOTUNE, whose buffers grow with the machine's memory when the backbone is the slow part.
     decoders = _decoder_count()
@@ -56,14 +58,14 @@ def compute_features(
 
     def finish(group: list[tuple[Clip, Sampled]]) -> Iterator[tuple[Clip, np.ndarray]]:
         pictures = np.concatenate([sampled.pictures for _, sampled in group])
-        batches = np.array_split(pictures, -(-len(pictures) // BATCH_SIZE))
+        batches = np.array_split(pictures, -(-len(pictures) // backbone.batch_size))
         rows = np.concatenate([backbone.describe(batch) for batch in batches])
         for clip, sampled in group:
             own, rows = np.split(rows, [len(sampled.pictures)])
             yield clip, np.repeat(own, sampled.repeats, axis=0)
 
     waiting: list[tuple[Clip, Sampled]] = []  # images and short clips share a batch
-    decoded = _decode_all(clips, frames, backbone.size, limit)
+    decoded = _decode_all(clips, frames, backbone.size, limit, backbone.lanczos)
     for number, (clip, (pictures, repeats, cause)) in enumerate(
         zip(clips, decoded, strict=True), 1
     ):
@@ -71,7 +73,7 @@ def compute_features(
             yield clip, cause.decode()
             continue
         waiting.append((clip, Sampled(pictures, repeats)))
-        if sum(len(sampled.pictures) for _, sampled in waiting) >= BATCH_SIZE:
+        if sum(len(sampled.pictures) for _, sampled in waiting) >= backbone.batch_size:
             yield from finish(waiting)
             if forecast:
                 forecast.finished_batch(len(waiting), len(clips) - number)
@@ -81,21 +83,21 @@ def compute_features(
 
 
 def _decode_all(
-    clips: Sequence[Clip], frames: int, size: int, limit: FrameLimit
+    clips: Sequence[Clip], frames: int, size: int, limit: FrameLimit, lanczos: bool
 ) -> Iterable[_Decoded]:
     if (
         len(clips) * frames * size * size * 3 > MOST_BYTES_AT_ONCE
         or len(clips) > MOST_CLIPS_AT_ONCE
     ):
-        return frame_dataset(clips, frames, size, limit).as_numpy_iterator()
+        return frame_dataset(clips, frames, size, limit, lanczos).as_numpy_iterator()
     # Each new dataset traces a function, which would cost a server time on every request.
     with ThreadPoolExecutor(_decoder_count()) as pool:
-        return list(pool.map(partial(_decode, frames=frames, size=size, limit=limit), clips))
+        return list(pool.map(lambda clip: _decode(clip, frames, size, limit, lanczos), clips))
 
 
-def _decode(clip: Clip, frames: int, size: int, limit: FrameLimit) -> _Decoded:
+def _decode(clip: Clip, frames: int, size: int, limit: FrameLimit, lanczos: bool) -> _Decoded:
     try:
-        return *sample_distinct(clip, frames, size, limit), b""
+        return *sample_distinct(clip, frames, size, limit, lanczos), b""
     except UnreadableClip as cause:
         nothing = np.zeros((0, size, size, 3), np.uint8), np.zeros(0, np.int64)
         return *nothing, str(cause).encode(errors="replace")

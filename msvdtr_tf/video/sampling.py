@@ -38,6 +38,7 @@ _IMAGE_ENDINGS = {".gif", ".apng", ".png", ".avif", ".heic", ".heif", ".ico"}
 # A camera's video, which starts just as one JPEG image does.
 _JPEG_STREAM_ENDINGS = {".mjpeg", ".mjpg"}
 _Opener = Callable[[], AbstractContextManager[Media]]
+_Resizer = Callable[[av.VideoFrame], np.ndarray]
 # Bilinear with a kernel as wide as the reduction, and the same bits on every processor.
 _SCALING = (
     Interpolation.BILINEAR
@@ -62,35 +63,40 @@ class _Pass(NamedTuple):
 
 
 def sample_frames(
-    clip: Clip, frames: int, size: int, *, max_pixels: int = MAX_PIXELS
+    clip: Clip, frames: int, size: int, *, max_pixels: int = MAX_PIXELS, lanczos: bool = False
 ) -> np.ndarray:
     """Return uint8 RGB [frames, size, size, 3] for a video, and [1, size, size, 3] for an image.
 
     The frames are those on screen at equal steps from the clip's start to its end. A clip
-    with a frame of more than `max_pixels` is refused.
+    with a frame of more than `max_pixels` is refused. `lanczos` resizes with that filter, and not
+    bilinearly.
     """
     try:
-        return np.repeat(*sample_distinct(clip, frames, size, FrameLimit(max_pixels)), axis=0)
+        sampled = sample_distinct(clip, frames, size, FrameLimit(max_pixels), lanczos)
+        return np.repeat(*sampled, axis=0)
     except UnreadableClip as cause:
         raise UserError(f"Cannot read {clip.path}: {cause}.") from cause
 
 
-def sample_distinct(clip: Clip, frames: int, size: int, limit: FrameLimit) -> Sampled:
+def sample_distinct(
+    clip: Clip, frames: int, size: int, limit: FrameLimit, lanczos: bool = False
+) -> Sampled:
     """Do the work of `sample_frames`, keeping a repeated frame once."""
     start, end = _bounds(clip)
     ending = clip.path.suffix.lower()
     opener = partial(open_media, clip, limit)
+    squash = partial(resize, size=size, lanczos=lanczos)
     with opener() as media:
         still = media.format.endswith("_pipe") and ending not in _JPEG_STREAM_ENDINGS
         if still and media.format == "jpeg_pipe":
-            return Sampled(read_jpeg(clip, size, limit)[None], np.array([1]))
+            return Sampled(read_jpeg(clip, size, limit, lanczos)[None], np.array([1]))
         if still:
             start, end, frames = None, None, 1
         promised = media.promised_span() if end is None else Span(Fraction(0), end)
     expected = Span(start or promised.start, promised.end)
-    taken = _take(opener, start, end, _equal_steps(expected, frames), size)
+    taken = _take(opener, start, end, _equal_steps(expected, frames), squash)
     if taken.span != expected:  # only decoding tells for certain where a video starts and ends
-        taken = _take(opener, start, end, _equal_steps(taken.span, frames), size)
+        taken = _take(opener, start, end, _equal_steps(taken.span, frames), squash)
     if taken.damaged:
         logger.warning("%s is damaged: using the frames that decode.", clip.path)
     if taken.frames_seen == 1 and ending in _IMAGE_ENDINGS:
@@ -115,12 +121,16 @@ def _equal_steps(span: Span, count: int) -> list[Fraction]:
 
 
 def _take(
-    opener: _Opener, start: Fraction | None, end: Fraction | None, times: list[Fraction], size: int
+    opener: _Opener,
+    start: Fraction | None,
+    end: Fraction | None,
+    times: list[Fraction],
+    squash: _Resizer,
 ) -> _Pass:
     """Decode the clip once, keeping the frames that are on screen at `times`."""
-    taken = _decode(opener, start, end, times, size, seek=start is not None)
+    taken = _decode(opener, start, end, times, squash, seek=start is not None)
     if start is not None and (taken is None or taken.span.start > start):
-        taken = _decode(opener, start, end, times, size, seek=False)  # the seek went too far
+        taken = _decode(opener, start, end, times, squash, seek=False)  # the seek went too far
     if taken is None:
         within = "" if start is None and end is None else " in that span of time"
         raise UnreadableClip(f"no frame decodes{within}")
@@ -132,7 +142,7 @@ def _decode(
     start: Fraction | None,
     end: Fraction | None,
     times: list[Fraction],
-    size: int,
+    squash: _Resizer,
     seek: bool,
 ) -> _Pass | None:
     pictures, repeats = [], []
@@ -147,22 +157,25 @@ def _decode(
             if on_screen is None:
                 since, matrix = shown.start, display_matrix(frame)
             elif (due := bisect_left(times, shown.start)) > served:
-                pictures.append(resize(on_screen, size))
+                pictures.append(squash(on_screen))
                 repeats.append(due - served)
                 served = due
             on_screen, until, seen = frame, shown.end, seen + 1
         if on_screen is None or (start is not None and until <= start):
             return None
         if served < len(times):
-            pictures.append(resize(on_screen, size))
+            pictures.append(squash(on_screen))
             repeats.append(len(times) - served)
     span = Span(since if start is None else max(since, start), min(until, end or until))
     sampled = Sampled(turn_upright(np.stack(pictures), matrix), np.array(repeats))
     return _Pass(sampled, span, seen, media.damaged)
 
 
-def resize(frame: av.VideoFrame, size: int) -> np.ndarray:
-    """Return uint8 [size, size, 3], with no crop."""
+def resize(frame: av.VideoFrame, size: int, lanczos: bool = False) -> np.ndarray:
+    """Return uint8 [size, size, 3], with no crop. `lanczos` chooses Pillow's Lanczos filter."""
+    if lanczos:
+        # FFmpeg's default conversion to RGB, as in the pipelines that such models come with.
+        return np.asarray(frame.to_image().resize((size, size), Image.Resampling.LANCZOS))
     square = frame.reformat(size, size, "rgb24", interpolation=_SCALING, threads=1)
     return square.to_ndarray()
 
@@ -183,7 +196,7 @@ def turn_upright(pictures: np.ndarray, matrix: np.ndarray) -> np.ndarray:
     return np.ascontiguousarray(pictures[:, ::down, ::across])
 
 
-def read_jpeg(clip: Clip, size: int, limit: FrameLimit) -> np.ndarray:
+def read_jpeg(clip: Clip, size: int, limit: FrameLimit, lanczos: bool = False) -> np.ndarray:
     """Decode with libjpeg, as backbones were trained: FFmpeg's colours differ enough to matter."""
     try:
         # Not Image.open, whose own pixel limit can only be changed for the whole process.
@@ -192,4 +205,5 @@ def read_jpeg(clip: Clip, size: int, limit: FrameLimit) -> np.ndarray:
             upright = ImageOps.exif_transpose(image).convert("RGB")
     except (OSError, ValueError, SyntaxError) as error:
         raise UnreadableClip(f"the JPEG image does not decode: {error}") from error
-    return np.asarray(upright.resize((size, size), Image.Resampling.BILINEAR))
+    resampling = Image.Resampling.LANCZOS if lanczos else Image.Resampling.BILINEAR
+    return np.asarray(upright.resize((size, size), resampling))

@@ -117,7 +117,15 @@ def test_incomplete_weights_are_refused_not_filled_at_random(tmp_path):
 
 def test_each_backbone_has_its_own_frame_count():
     counts = {name: feature_origin(name, None).frames for name in BACKBONES}
-    assert counts == {"siglip": 8, "dinov2": 8, "resnet50": 30, "vgg16": 30, "pixels": 30}
+    assert counts == {
+        "siglip": 8,
+        "dinov2": 8,
+        "resnet50": 30,
+        "vgg16": 30,
+        "pixels": 30,
+        "smolvlm2": 1,
+        "smolvlm2-500m": 1,
+    }
     assert feature_origin("siglip", 30).frames == 30
 
 

@@ -6,7 +6,7 @@ from msvdtr_tf.corpus import Clip
 from msvdtr_tf.storage.features import FeatureStore
 from msvdtr_tf.video import feature_origin, load_backbone
 from msvdtr_tf.video.backbones import resnet50
-from msvdtr_tf.video.pipeline import BATCH_SIZE, compute_features
+from msvdtr_tf.video.pipeline import compute_features
 
 from ..operations import RESNET50_A_FRAME
 from ..worker import Watch, Work
@@ -18,7 +18,7 @@ class Extraction:
     """One long extraction, of which each round takes the next clips."""
 
     def __init__(self, folder: str, videos: list[str], frames: int, clips_a_round: int) -> None:
-        if clips_a_round * frames < BATCH_SIZE:
+        if clips_a_round * frames < resnet50.SPEC.batch_size:
             raise ValueError("A round must fill a batch, or an earlier round would do its work.")
         self._work = Work(clips_a_round, clips_a_round * frames * RESNET50_A_FRAME)
         origin = feature_origin("resnet50", frames)

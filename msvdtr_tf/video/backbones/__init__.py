@@ -2,13 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from msvdtr_tf.errors import UserError, suggest
 from msvdtr_tf.storage.features import FeatureOrigin
-from msvdtr_tf.video.backbones import dinov2, pixels, resnet50, siglip, vgg16
+from msvdtr_tf.video.backbones import dinov2, pixels, resnet50, siglip, smolvlm2, vgg16
 from msvdtr_tf.video.backbones.spec import BackboneSpec
 from msvdtr_tf.video.sampling import SAMPLING
 
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     import keras
 
 _SPECS = {each.SPEC.name: each.SPEC for each in (siglip, dinov2, resnet50, vgg16, pixels)}
+_SPECS |= {spec.name: spec for spec in smolvlm2.SPECS}
 BACKBONES = tuple(_SPECS)
 
 
@@ -27,6 +28,8 @@ class Backbone:
     size: int
     width: int
     model: "keras.Model"
+    lanczos: bool = False
+    batch_size: int = 16
 
     @cached_property
     def describe(self) -> Callable[[Any], Any]:
@@ -53,7 +56,10 @@ def load_backbone(name: str, weights: Path | None = None) -> Backbone:
     policy = keras.config.dtype_policy()
     keras.config.set_dtype_policy("float32")  # stored features must not depend on the caller's
     try:
-        described = _build_for_two_or_more(spec, frames, weights)
+        build = spec.build if spec.batch_size == 1 else partial(_build_for_two_or_more, spec)
+        described = build(frames, weights)
+    except UserError:
+        raise
     except Exception as error:  # each file format's reader has errors of its own
         if spec.weights is None:
             raise
@@ -65,7 +71,13 @@ def load_backbone(name: str, weights: Path | None = None) -> Backbone:
         keras.config.set_dtype_policy(policy)
     model = keras.Model(frames, described, name=name)
     model.trainable = False
-    return Backbone(name, spec.size, described.shape[-1], model)
+    return Backbone(name, spec.size, described.shape[-1], model, spec.lanczos, spec.batch_size)
+
+
+def backbone_width(name: str, weights: Path | None = None) -> int:
+    """Return the width of a backbone's features. It is built only if that is not known."""
+    known = None if weights else _find_spec(name, weights).width
+    return known or load_backbone(name, weights).width
 
 
 def feature_origin(name: str, frames: int | None, weights: Path | None = None) -> FeatureOrigin:

@@ -4,6 +4,7 @@ keras-hub's SigLIP layers compute the same. These work on matrices, a frame and 
 which keeps the 1,024 x 1,024 attention scores in the processor's cache.
 """
 
+import math
 from pathlib import Path
 
 import keras
@@ -72,7 +73,7 @@ class Tower(keras.layers.Layer):
         for at in self._layer_names():
             states += self._attend(f"{at}.self_attn", self._normalize(f"{at}.layer_norm1", states))
             inner = self._dense(f"{at}.mlp.fc1", self._normalize(f"{at}.layer_norm2", states))
-            states += self._dense(f"{at}.mlp.fc2", tf.nn.gelu(inner, approximate=True))
+            states += self._dense(f"{at}.mlp.fc2", _gelu(inner))
         side = vision.image_size // vision.patch_size
         grid = tf.reshape(self._normalize("post_layernorm", states), [side, side, -1])
         tokens = _join_squares(grid, self._config.scale_factor)  # the "pixel shuffle"
@@ -90,13 +91,21 @@ class Tower(keras.layers.Layer):
         return self._dense(f"{name}.out_proj", tf.concat(read, 1))
 
     def _dense(self, name: str, rows: tf.Tensor) -> tf.Tensor:
-        return tf.nn.bias_add(rows @ self._frozen[name].value, self._frozen[f"{name}.bias"].value)
+        # The extra axis keeps oneDNN from fusing product and bias. Its fused kernel is slower.
+        product = tf.expand_dims(rows @ self._frozen[name].value, 0)
+        return tf.squeeze(product + self._frozen[f"{name}.bias"].value, 0)
 
     def _normalize(self, name: str, rows: tf.Tensor) -> tf.Tensor:
         centred = rows - tf.reduce_mean(rows, 1, keepdims=True)
         variance = tf.reduce_mean(tf.square(centred), 1, keepdims=True)
         scaled = centred * tf.math.rsqrt(variance + self._config.vision_config.layer_norm_eps)
         return tf.nn.bias_add(scaled * self._frozen[name].value, self._frozen[f"{name}.bias"].value)
+
+
+def _gelu(x: tf.Tensor) -> tf.Tensor:
+    """The tanh approximation of GELU, written with a sigmoid to take fewer passes."""
+    slope = 2 * math.sqrt(2 / math.pi)
+    return x * tf.sigmoid(x * (slope + slope * 0.044715 * tf.square(x)))
 
 
 def _join_squares(grid: tf.Tensor, size: int) -> tf.Tensor:
