@@ -25,7 +25,7 @@ from racing.contests import CONTESTS, Track, matrix_products
 from racing.report import describe, tables
 from racing.worker import usable_cores
 
-LIBRARIES = ("tensorflow", "keras", "torch", "ctranslate2", "av")
+LIBRARIES = ("tensorflow", "keras", "torch", "transformers", "peft", "ctranslate2", "av")
 
 
 def contest_names(text: str) -> list[str]:

@@ -148,6 +148,42 @@ def extract(track: Track) -> Result:
     return Result("clips/s", sides, ratios, agreement, work)
 
 
+def caption_video(track: Track) -> Result:
+    videos = sorted(map(str, (track.data / "msvd/original_clips").glob("*.avi")))
+    arguments = {"base": _base(track), "videos": videos}
+    workers = {"ours": track.start("ours.smolvlm2:Captioning", arguments)}
+    question = workers["ours"].ask("hand_over")
+    workers["transformers"] = track.start("peers.smolvlm2:Captioning", arguments | question)
+    sides = race(workers, track.rounds(40))
+    ours, theirs = (worker.ask("captions") for worker in workers.values())
+    # The peer picks its frame by index and we by time, so a few captions may differ.
+    equal = float(np.mean([a == b for a, b in zip(ours, theirs, strict=True)]))
+    if equal < 0.5:
+        raise RuntimeError(f"The sides' captions differ: {ours} and {theirs}.")
+    ratios = {"caption_video": ("ours", "transformers")}
+    return Result("videos/s", sides, ratios, {"share_of_equal_captions": equal})
+
+
+def train_lora(track: Track) -> Result:
+    arguments = {"base": _base(track), "corpus": str(track.data / "msvd/en")}
+    arguments["captions_per_clip"] = track.size(16, 2)
+    workers = {"ours": track.start("ours.smolvlm2:Training", arguments)}
+    work = workers["ours"].ask("hand_over")
+    for name, shared in {"peft": False, "peft_shared_prefix": True}.items():
+        workers[name] = track.start("peers.smolvlm2:Training", {"shared": shared})
+    sides = race(workers, track.rounds(45, least=3))
+    losses = _agreeing({name: worker.ask("first_loss") for name, worker in workers.items()})
+    ratios = {
+        "train_lora": ("ours", "peft"),
+        "train_lora_shared_prefix": ("ours", "peft_shared_prefix"),
+    }
+    return Result("captions/s", sides, ratios, losses, work)
+
+
+def _base(track: Track) -> Any:
+    return track.settings.get("model.base", "smolvlm2-256m")
+
+
 def xla_over_graph(track: Track) -> Result:
     sides, ratios = {}, {}
     for preset, corpus in list(XLA_PRESETS.items())[: track.size(len(XLA_PRESETS))]:
@@ -181,5 +217,7 @@ CONTESTS: dict[str, Callable[[Track], Result]] = {
     "train_caption": train_caption,
     "decode_beam12": decode_beam12,
     "extract": extract,
+    "caption_video": caption_video,
+    "train_lora": train_lora,
     "xla_over_graph": xla_over_graph,
 }
