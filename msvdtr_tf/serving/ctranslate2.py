@@ -172,16 +172,9 @@ def write_folder(folder: Path, generator: TextGenerator, quantization: str | Non
 
 def translator_weights(model: Transformer, positions: int) -> Arrays:
     """Return all that a translator needs for sentences of up to `positions` tokens."""
-<<<<<<< ours
-    # CTranslate2's own signals are not ours, so it gets a table.
-    signals = _array(model.positions(np.zeros((1, positions, model.settings.width), np.float32)))[0]
-    output = model.output_layer
-=======
     # CTranslate2 computes other position encodings than ours, so it gets ours as a table.
-    encodings = _array(model.positions(np.zeros((1, positions, model.settings.width), np.float32)))[
-        0
-    ]
->>>>>>> theirs
+    zeros = np.zeros((1, positions, model.settings.width), np.float32)
+    encodings, output = _array(model.positions(zeros))[0], model.output_layer
     return {
         "encoder/embeddings_0/weight": _array(model.source_embedding.embeddings),
         "encoder/position_encodings/encodings": encodings,
