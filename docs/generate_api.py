@@ -21,7 +21,11 @@ OTHER_NAMES = {
     "inference.decode": ["run_translator", "subtitle", "translate_captions"],
     "inference.evaluate": ["Outputs"],
     "inference.subtitles": ["format_subtitles"],
+    "serving.app": ["create_app"],
     "serving.limits": ["RequestLimits"],
+    "serving.server": ["serve"],
+    "serving.server_limits": ["ServerLimits"],
+    "serving.service": ["Service"],
     "storage.features": ["ArrayFeatures", "FeatureOrigin", "Features", "open_features"],
     "video.extraction": ["extract"],
 }

@@ -38,6 +38,7 @@ Fields = Iterable[tuple[str, Any]]
 
 _PAGE_TYPES = {"index.html": "text/html", "page.css": "text/css", "page.js": "text/javascript"}
 _PAGE_POLICY = "default-src 'self'; img-src blob: data:; media-src blob:; frame-ancestors 'none'"
+_PROGRESS_STEPS = 10  # a slow model could otherwise do a whole video in one silent batch
 _SUBTITLE_TYPES = {"srt": "application/x-subrip; charset=utf-8", "vtt": "text/vtt"}
 
 
@@ -66,6 +67,9 @@ def create_app(
         service: The loaded models.
         limits: How much the server accepts.
         token: A bearer token that `/v1/` and `/metrics` then require.
+
+    Returns:
+        The application, for uvicorn or for mounting in another one.
     """
     limits, metrics = limits or ServerLimits(), Metrics()
     # FastAPI's own documentation pages would load scripts from another host.
@@ -103,7 +107,8 @@ async def caption(
     parts = await asyncio.to_thread(
         split_upload, captioner, path, state.limits.video_seconds, shots, window
     )
-    file, steps = parts[0].file, state.queue.caption(captioner, parts, languages)
+    file, count = parts[0].file, _PROGRESS_STEPS if options.format == "progress" else 1
+    steps = state.queue.caption(captioner, parts, languages, count)
     reply = partial(_describe, name, file, languages, has_subtitles=shots or window is not None)
     if options.format == "progress":
         lines = _progress_lines(steps, len(parts), reply)

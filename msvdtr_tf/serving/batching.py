@@ -32,20 +32,25 @@ class Batcher:
         self._worker: asyncio.Task[None] | None = None
 
     async def map(
-        self, work: Callable[[list[Input]], Sequence[Output]], items: Sequence[Input], size: int
+        self,
+        work: Callable[[list[Input]], Sequence[Output]],
+        items: Sequence[Input],
+        size: int,
+        step: int | None = None,
     ) -> AsyncIterator[list[Output]]:
-        """Yield the outputs for `items` in order, a batch at a time.
+        """Yield the outputs for `items` in order, a step at a time.
 
-        Only one batch of them is queued at a time, so a long request takes turns with others.
+        Only one step's inputs are queued at a time, so a long request takes turns with others.
 
         Args:
             work: Gives one output for each input. Calls with an equal `work` share batches.
             items: The inputs.
             size: The most inputs that `work` takes at once.
+            step: The inputs in a step, if that is to be fewer than `size`.
         """
-        loop = asyncio.get_running_loop()
-        for start in range(0, len(items), size):
-            jobs = [_Job(work, size, x, loop.create_future()) for x in items[start : start + size]]
+        loop, step = asyncio.get_running_loop(), min(step or size, size)
+        for start in range(0, len(items), step):
+            jobs = [_Job(work, size, x, loop.create_future()) for x in items[start : start + step]]
             self._waiting += jobs
             if self._worker is None or self._worker.done():
                 self._worker = loop.create_task(self._work_off_queue())

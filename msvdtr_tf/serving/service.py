@@ -1,5 +1,6 @@
 """The server's loaded models, and the queue through which requests reach them."""
 
+import math
 import tempfile
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -110,11 +111,12 @@ class RequestQueue:
         self._batcher = Batcher(on_batch)
 
     async def caption(
-        self, captioner: Captioner, parts: Sequence[Part], languages: Sequence[str]
+        self, captioner: Captioner, parts: Sequence[Part], languages: Sequence[str], steps: int
     ) -> AsyncIterator[int]:
-        """Caption the parts of one file, and yield how many are done after each batch."""
+        """Caption one file in about `steps` steps, and yield how many of its parts are done."""
         work, done = _Captioning(captioner, tuple(languages)), 0
-        async for batch in self._batcher.map(work, parts, captioner.model.config.search.batch_size):
+        size, step = captioner.model.config.search.batch_size, math.ceil(len(parts) / steps)
+        async for batch in self._batcher.map(work, parts, size, step):
             _require_readable(parts[0].file)
             done += len(batch)
             yield done

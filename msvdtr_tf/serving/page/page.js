@@ -49,7 +49,8 @@ async function connect() {
   }
   server = found;
   const { upload_mb: megabytes, video_seconds: seconds } = server.limits;
-  $("limits").textContent = `Up to ${megabytes} MB and ${clock(seconds)}. The server keeps no copy.`;
+  const length = seconds < 120 || seconds % 60 ? `${seconds} seconds` : `${seconds / 60} minutes`;
+  $("limits").textContent = `Up to ${megabytes} MB and ${length}. The server keeps no copy.`;
   $("drop").hidden = false;
 }
 

@@ -95,10 +95,10 @@ def test_subtitles_follow_the_shots(start, service, videos):
         assert post(client, videos["joined"], format=kind).text == expected.subtitles(kind)
 
 
-def test_progress_comes_a_batch_at_a_time_before_the_reply(start, videos):
+def test_progress_comes_in_steps_before_the_reply(start, videos):
     client = start()
     lines = post(client, videos["joined"], window=1, format="progress").text.splitlines()
-    steps = [{"done": done, "total": 6} for done in (0, 4, 6)]
+    steps = [{"done": done, "total": 6} for done in range(7)]
     assert list(map(json.loads, lines)) == [*steps, post(client, videos["joined"], window=1).json()]
 
 
@@ -191,9 +191,9 @@ def test_a_full_queue_is_refused_at_once_and_health_is_still_answered(
     wait_until(lambda: metric(client, "msvdtr_queue_length") == 0)
 
 
-@pytest.mark.parametrize("format", ["json", "progress"])
+@pytest.mark.parametrize(("format", "step"), [("json", 4), ("progress", 2)])
 def test_a_client_that_leaves_frees_its_place_and_its_upload(
-    start, videos, gate, uploads, wait_until, format
+    start, videos, gate, uploads, wait_until, format, step
 ):
     client = start()
     request = client.build_request(
@@ -210,7 +210,7 @@ def test_a_client_that_leaves_frees_its_place_and_its_upload(
     assert uploads() == []
     gate.set()
     assert post(client, videos["red"]).status_code == 200
-    assert gate.batches == [4, 1]  # its other eight windows were dropped
+    assert gate.batches == [step, 1]  # the rest of its twelve windows was dropped
 
 
 def test_an_upload_that_stalls_is_ended(start, monkeypatch):
