@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 import h5py
-import ml_dtypes  # noqa: F401 - lets safetensors give bfloat16 arrays to NumPy
 import numpy as np
 import safetensors.numpy
 

@@ -42,6 +42,11 @@ class RunFolder:
         return cls(next(path for path in paths if not path.exists()))
 
     @property
+    def reference(self) -> str:
+        """What `load` takes to open this model again, from any working directory."""
+        return str(self.path.resolve())
+
+    @property
     def best_model(self) -> Path:
         return self.path / "best.keras"
 
@@ -172,3 +177,8 @@ class PretrainedRun(RemoteRun):
     """
 
     splits: Mapping[str, Any] | None = None
+
+    @property
+    def reference(self) -> str:
+        """The model's name, or the absolute path of its published files."""
+        return super().reference if (self.path / "config.json").is_file() else self.path.as_posix()
