@@ -82,6 +82,13 @@ def _parse_segmenters(
     callback=parse_shard,
     help="Divide the runs into N parts and train only part I, counting from 1.",
 )
+@click.option(
+    "--split",
+    type=click.Choice(["val", "test"]),
+    default="test",
+    show_default=True,
+    help="The split to score. Use val to choose settings without seeing the test scores.",
+)
 @click.option("--dry-run", is_flag=True, help="List the runs and their state, without training.")
 @click.option(
     "--no-train", is_flag=True, help="Write the table from the finished runs, without training."
@@ -102,6 +109,7 @@ def reproduce(
     smoke: bool,
     out: Path,
     shard: tuple[int, int] | None,
+    split: str,
     dry_run: bool,
     no_train: bool,
     stock_meteor: bool,
@@ -110,8 +118,9 @@ def reproduce(
     """Run a grid of experiments and write a results table.
 
     GRID is one of the MSVD-Turkish paper's tables (table2, table3, table4 or table5), or a TOML
-    file of your own. A cell of the grid is one configuration, trained with several seeds. Run the
-    same command again to resume: finished runs are skipped.
+    file of your own. A cell of the grid is one configuration, trained with several seeds. A list
+    of values for a setting is a sweep, with one cell for each value. Run the same command again to
+    resume: finished runs are skipped.
     """
     start_job()
     from msvdtr_tf import experiments
@@ -131,6 +140,7 @@ def reproduce(
         smoke=smoke,
         read_options=read_options,
         out=out,
+        split=split,
     )
     if dry_run:
         rows = [

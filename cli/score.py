@@ -50,6 +50,7 @@ def score(
     from msvdtr_tf import scoring
     from msvdtr_tf.storage.atomic import refuse_overwrite
 
+    shared.require_references(references)
     refuse_overwrite([per_item], [outputs, *references, *more_references])
     inputs = scoring.read_inputs(
         [outputs],

@@ -68,7 +68,6 @@ _FILE_OPTIONS = (
         "references",
         type=INPUT_FILE,
         multiple=True,
-        required=True,
         help="A file of references (correct sentences). May be repeated.",
     ),
     click.option(
@@ -114,6 +113,12 @@ def file_options(command: Callable) -> Callable:
     for option in reversed(_FILE_OPTIONS):
         command = option(command)
     return command
+
+
+def require_references(references: Sequence[str]) -> None:
+    """Refuse to score files without --ref. It is optional only when `compare` is given runs."""
+    if not references:
+        raise click.MissingParameter(param_hint="'--ref'", param_type="option")
 
 
 def print_scores(scores: "Scores", as_json: bool, per_item: Path | None = None) -> None:

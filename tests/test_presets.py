@@ -40,13 +40,13 @@ def test_another_architecture_drops_the_presets_model_settings():
     [
         ("caption-smal", {}, "Did you mean caption-small"),
         (None, {}, "Say what to train"),
-        ("s2vt", {"task": "translate"}, "is for --task caption"),
+        ("s2vt", {"task": "translate"}, "is for the task caption"),
         ("s2vt", {"training.epoch": 1}, "Did you mean training.epochs"),
         ("s2vt", {"epochs": 1}, "Did you mean training.epochs"),
         ("s2vt", {"model.unit": 1}, "Did you mean model.units"),
         ("s2vt", {"training.epochs": 0}, "training.epochs cannot be 0"),
         ("s2vt", {"training": 3}, "training cannot be 3"),
-        ("s2vt", {"model.architecture": "cgru"}, "a model for --task translate"),
+        ("s2vt", {"model.architecture": "cgru"}, "a model for the task translate"),
         ("caption-small", {"model.heads": 7}, "7 heads do not divide a width of 256"),
     ],
 )

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -12,12 +12,13 @@ from typing import Any
 
 from msvdtr_tf.config import MAX_PIXELS, Config, TextSettings, TrainingSettings
 from msvdtr_tf.corpus import Corpus, ReadOptions, find_clips, match_ids
-from msvdtr_tf.corpus.model import SPLITS
 from msvdtr_tf.datasets.run_splits import has_legacy_splits
 from msvdtr_tf.datasets.sources import PathLike, Sources, with_languages
 from msvdtr_tf.errors import UserError, suggest
+from msvdtr_tf.experiments import sweeps
 from msvdtr_tf.experiments.grids import Grid, find_grid, read_grid
 from msvdtr_tf.experiments.results import Result
+from msvdtr_tf.experiments.sweeps import Dotted, Variant
 from msvdtr_tf.models.registry import complete_model_settings
 from msvdtr_tf.presets import changed, resolve_config, user_settings
 from msvdtr_tf.storage.atomic import atomic_folder, writing
@@ -29,7 +30,6 @@ from msvdtr_tf.training.settings import PATH_SETTINGS
 
 logger = logging.getLogger(__name__)
 
-Dotted = dict[str, Any]
 SMOKE = {
     "model.units": 16,
     "model.embedding": 16,
@@ -48,7 +48,7 @@ SMOKE = {
     "training.xla": False,
     "search.beam": 2,
 }
-# They change no result, so a grid that stopped at one goes on in its folders once it is raised.
+# These limits change no result. Folder names ignore them, so a grid resumes after one is raised.
 _USUAL_LIMITS = {
     "video": {"max_pixels": MAX_PIXELS},
     "training": {"max_rows": TrainingSettings().max_rows},
@@ -57,14 +57,14 @@ _USUAL_LIMITS = {
 
 @dataclass(frozen=True)
 class SharedSegmenter:
-    """Learned on `outside`, or on the training split if that is None."""
+    """A subword model that cells share, learned on `outside` or else on the training split."""
 
     folder: Path
     settings: TextSettings
     outside: Path | None
 
     def learn(self, corpus: Corpus) -> None:
-        """Fill the folder, unless this or another process has done so."""
+        """Learn the segmenter into its folder, unless some process has done so already."""
         with claim(self.folder):
             if self.folder.exists():
                 return
@@ -85,7 +85,7 @@ class SharedSegmenter:
 
 @dataclass(frozen=True)
 class Job:
-    """One seed of one cell. The folder's name holds a digest of the settings and the data."""
+    """One run: a cell with one seed. Its folder is named after a hash of its settings and data."""
 
     cell: str
     seed: int
@@ -94,18 +94,29 @@ class Job:
     settings: Dotted = field(repr=False)
     sources: Sources = field(repr=False)
     segmenters: Mapping[str, SharedSegmenter] = field(repr=False)
+    split: str = "test"
 
     @property
     def state(self) -> str:
         """`finished`, `started` or `new`."""
-        if Result.exists(self.folder):
+        if Result.exists(self.folder, self.split):
             return "finished"
         return "started" if RunFolder(self.folder).is_set_up else "new"
 
 
 @dataclass(frozen=True)
 class Plan:
-    """All the runs of a table, the first seed of every cell first. `notes` go under the table."""
+    """The runs that a grid needs, as `plan_grid` lists them for `reproduce`.
+
+    Attributes:
+        name: The name of the table's files, without their ending.
+        grid: The grid, with its sweeps expanded into cells.
+        out: The folder for the runs and the tables.
+        jobs: The runs. Every cell's first seed comes before any cell's second.
+        notes: Remarks that are printed under the table.
+        corpus: The data.
+        split: The split on which the runs are scored.
+    """
 
     name: str
     grid: Grid = field(repr=False)
@@ -113,9 +124,20 @@ class Plan:
     jobs: tuple[Job, ...]
     notes: tuple[str, ...]
     corpus: Corpus = field(repr=False)
+    split: str = "test"
 
     def shard(self, shard: tuple[int, int] | None) -> Sequence[Job]:
-        """Return the Ith of N parts, counted from 1. What is finished does not change them."""
+        """Return one part of the runs, for one of several machines.
+
+        Args:
+            shard: `(I, N)` selects part I of N, counting from 1. None selects all runs.
+
+        Returns:
+            The part's runs, whether they are finished or not.
+
+        Raises:
+            UserError: I is not between 1 and N.
+        """
         index, count = shard or (1, 1)
         if not 1 <= index <= count:
             raise UserError(f"There is no shard {index}/{count}: I runs from 1 to N.")
@@ -137,20 +159,34 @@ def plan_grid(
     smoke: bool = False,
     read_options: ReadOptions | None = None,
     out: PathLike = "runs/tables",
+    split: str = "test",
 ) -> Plan:
-    """Check a grid against its data and list its runs, for `reproduce`. Nothing is trained.
+    """Check a grid against its data, and list the runs that `reproduce` would train.
+
+    A grid is a table of configurations, called cells, each trained with several seeds. A list of
+    values for a setting is a sweep, which gives one cell for each combination of values.
 
     Args:
-        grid: `table2` to `table5`, or a TOML file.
-        data: As for `fit`, like `videos`, `features` and `read_options`.
-        outside_text: The corpus on which the grid's outside segmenters are learned.
-        segmenters: Ready-made segmenters, by their names in the grid.
-        only: Names of cells, or patterns such as `lstm-*`. By default, all.
-        seeds: How many seeds to train, counted from 1. By default, the grid's number.
-        preset: A preset in place of every cell's own.
-        settings: Dotted keys, laid over every cell's settings.
-        smoke: Train tiny models for one epoch, with one seed.
-        out: The folder for runs and tables. Grids that share it share their equal cells.
+        grid: `table2` to `table5` for the MSVD-Turkish paper's tables, or a TOML file.
+        data: The corpus. By default, a small generated sample.
+        videos: A folder of clips.
+        features: Precomputed features to use instead of `videos`.
+        outside_text: A separate corpus, for the segmenters (subword models) that ask for one.
+        segmenters: Existing segmenters to use, by their names in the grid.
+        only: Names of cells, or patterns such as `lstm-*`. By default, all cells.
+        seeds: Train each cell with the seeds from 1 to this. By default, the grid's number.
+        preset: A preset to use for every cell.
+        settings: Dotted keys that override every cell's settings.
+        smoke: Run a quick check, with tiny models, one epoch and one seed.
+        read_options: How to read the corpus.
+        out: The folder for runs and tables. Grids in one folder share their identical cells.
+        split: The split to score: `val` to choose settings, or `test` to report results.
+
+    Returns:
+        The plan. Nothing has been trained or written yet.
+
+    Raises:
+        UserError: The grid, a setting or the data is invalid.
     """
     file = find_grid(grid)
     table = read_grid(file)
@@ -158,19 +194,23 @@ def plan_grid(
         raise UserError(f"Give at least 1 seed, not {seeds}.")
     if videos and not data:
         raise UserError("`videos` needs `data`, the captions of those clips.")
+    if split not in ("val", "test"):
+        raise UserError(f"`split` must be val or test, and is {split!r}.")
     patterns = [only] if isinstance(only, str) else only
-    presets = {name: preset or table.cells[name].preset for name in table.select(patterns)}
-    by_cell = settings_by_cell(table, file, presets, settings or {}, smoke)
+    names = table.select([sweeps.cell_pattern(pattern) for pattern in patterns])
+    presets = {name: preset or table.cells[name].preset for name in names}
+    variants = _variants(table, file, presets, settings or {}, smoke)
+    chosen = sweeps.select(variants, patterns)
     sources = Sources(data, videos, features, read_options or ReadOptions())
     count = seeds or (1 if smoke else table.seeds)
 
     def plan_cells(sources: Sources) -> tuple[_Planner, list[list[Job]]]:
-        planner = _Planner(table, sources, Path(out), outside_text, segmenters or {})
-        return planner, [planner.jobs(n, presets[n], by_cell[n], count) for n in presets]
+        planner = _Planner(table, sources, Path(out), outside_text, segmenters or {}, split)
+        return planner, [planner.jobs(variant, count) for variant in chosen]
 
     planner, cells = plan_cells(sources)
     if legacy := _legacy_cells(Path(out)):
-        # All runs of a table must share their test rows, so a begun grid keeps its split rule.
+        # All runs of a table must share their test rows, so a started grid keeps its split rule.
         old_planner, old_cells = plan_cells(replace(sources, legacy_splits=True))
         if any(jobs[0].folder.parent in legacy for jobs in old_cells):
             planner, cells = old_planner, old_cells
@@ -181,7 +221,9 @@ def plan_grid(
     if settings:
         notes.append(f"Changed: {', '.join(f'{key}={value}' for key, value in settings.items())}.")
     jobs = tuple(job for one_seed in zip(*cells, strict=True) for job in one_seed)
-    return Plan(file.stem, table, Path(out), jobs, (*notes, *planner.notes), planner.corpus)
+    name = file.stem if split == "test" else f"{file.stem}-{split}"
+    expanded = sweeps.expand(table, variants)
+    return Plan(name, expanded, Path(out), jobs, (*notes, *planner.notes), planner.corpus, split)
 
 
 def _legacy_cells(out: Path) -> set[Path]:
@@ -202,6 +244,7 @@ class _Planner:
         out: Path,
         outside: PathLike | None,
         ready: Mapping[str, PathLike],
+        split: str,
     ) -> None:
         for name in ready:
             if name not in grid.segmenters:
@@ -210,17 +253,19 @@ class _Planner:
         if not sources.data:
             logger.info("No `data`, so this uses the generated sample of moving shapes.")
         self.corpus = sources.read_corpus()
-        if missing := [split for split in SPLITS if split not in self.corpus.splits]:
-            raise UserError(f"A grid needs train, val and test, and the data has no {missing[0]}.")
+        if missing := [name for name in ("train", "val", split) if name not in self.corpus.splits]:
+            raise UserError(f"The data has no {missing[0]} split, which the grid needs.")
+        self._split = split
         self.notes: dict[str, None] = {}
         self._grid, self._sources, self._out, self._ready = grid, sources, out, ready
         self._outside = Path(outside) if outside else None
         self._digests = Digests(sources, self.corpus)
         self._cell_of: dict[str, str] = {}
 
-    def jobs(self, name: str, preset: str, settings: Dotted, seeds: int) -> list[Job]:
-        sources, named = self._sources, self._grid.cells[name].segmenters
-        settings = settings | {
+    def jobs(self, variant: Variant, seeds: int) -> list[Job]:
+        name, preset = variant.name, variant.preset
+        sources, named = self._sources, self._grid.cells[variant.cell].segmenters
+        settings = variant.settings | {
             f"{side}.tokenizer": str(Path(self._ready[segmenter]).resolve())
             for side, segmenter in named.items()
             if segmenter in self._ready
@@ -242,11 +287,12 @@ class _Planner:
             Job(
                 cell=name,
                 seed=seed,
-                folder=self._out / f"{name}-{key}" / f"seed-{seed}",
+                folder=self._out / f"{variant.cell}-{key}" / f"seed-{seed}",
                 preset=preset,
                 settings=settings,
                 sources=sources,
                 segmenters=shared,
+                split=self._split,
             )
             for seed in range(1, seeds + 1)
         ]
@@ -276,44 +322,44 @@ def configure(preset: str, settings: Dotted) -> Config:
     return complete_model_settings(resolve_config(preset, user_settings(None, settings)))
 
 
-def settings_by_cell(
+def _variants(
     grid: Grid, file: Path, presets: Mapping[str, str], given: Mapping[str, Any], smoke: bool
-) -> dict[str, Dotted]:
-    """Return the settings of each cell that `presets` names.
-
-    A grid mixes architectures, so a `model.*` key meant for all cells goes to those that have it.
-    """
+) -> list[Variant]:
+    """Return the checked settings of each cell that `presets` names, with sweeps expanded."""
     shared, given = _dotted(grid.settings, file.parent), _dotted(given, Path())
-    found = {}
+    found: list[Variant] = []
     for name, preset in presets.items():
         own = _dotted(grid.cells[name].settings, file.parent)
-        layers = {**shared, **own, **(SMOKE if smoke else {}), **given}
-        if "training.seed" in layers:
+        settings = {**shared, **own, **(SMOKE if smoke else {}), **given}
+        if "training.seed" in settings:
             raise UserError("A grid sets training.seed itself. Give their number with `seeds`.")
         try:
-            chosen = {key: layers[key] for key in layers if key in ("task", "model.architecture")}
-            known = [f"model.{key}" for key in configure(preset, chosen).model.model_dump()]
-            found[name] = {
-                key: value
-                for key, value in layers.items()
-                if not key.startswith("model.") or key in known or key in own
-            }
-            configure(preset, found[name])
+            found += _variants_of_cell(name, preset, settings, own)
         except UserError as error:
             raise UserError(f"{file.stem}, cell {name}: {error}") from error
     all_cells = len(presets) == len(grid.cells)
-    _require_used([*given, *(shared if all_cells else ())], presets, found)
+    for key in [*given, *(shared if all_cells else ())]:
+        if not any(key in variant.settings for variant in found):
+            models = (configure(variant.preset, variant.settings).model for variant in found)
+            known = {f"model.{name}" for model in models for name in model.arguments}
+            raise UserError(f"No cell has a setting called {key}. {suggest(key, known)}")
     return found
 
 
-def _require_used(
-    keys: Sequence[str], presets: Mapping[str, str], found: dict[str, Dotted]
-) -> None:
-    for key in keys:
-        if not any(key in settings for settings in found.values()):
-            models = (configure(presets[name], found[name]).model for name in found)
-            known = {f"model.{name}" for model in models for name in model.arguments}
-            raise UserError(f"No cell has a setting called {key}. {suggest(key, known)}")
+def _variants_of_cell(name: str, preset: str, settings: Dotted, own: Dotted) -> Iterator[Variant]:
+    """A grid may mix architectures, so a shared `model.*` key applies only where it exists."""
+    deciding = {key: settings[key] for key in settings if key in ("task", "model.architecture")}
+    for first in sweeps.combinations(deciding):
+        model = configure(preset, deciding | first).model
+        known = [f"model.{key}" for key in model.model_dump()]
+        kept = {
+            key: value
+            for key, value in (settings | first).items()
+            if not key.startswith("model.") or key in known or key in own
+        }
+        for rest in sweeps.combinations(kept, model.architecture):
+            configure(preset, kept | rest)
+            yield Variant(name, first | rest, preset, kept | rest)
 
 
 def _dotted(settings: Mapping[str, Any], folder: Path, prefix: str = "") -> Dotted:
@@ -323,11 +369,18 @@ def _dotted(settings: Mapping[str, Any], folder: Path, prefix: str = "") -> Dott
         key = prefix + name
         if isinstance(value, Mapping):
             flat |= _dotted(value, folder, f"{key}.")
-        elif tuple(key.split(".")) in PATH_SETTINGS and isinstance(value, str | Path):
-            flat[key] = str((folder / Path(value).expanduser()).resolve())
+        elif tuple(key.split(".")) in PATH_SETTINGS:
+            flat[key] = _resolved(value, folder)
         else:
             flat[key] = value
     return flat
+
+
+def _resolved(value: Any, folder: Path) -> Any:
+    if isinstance(value, list | tuple):
+        return [_resolved(each, folder) for each in value]
+    is_path = isinstance(value, str | Path)
+    return str((folder / Path(value).expanduser()).resolve()) if is_path else value
 
 
 def digest(*values: Any) -> str:
@@ -335,7 +388,7 @@ def digest(*values: Any) -> str:
 
 
 class Digests:
-    """Reads each of a grid's inputs once, and only if a cell depends on it."""
+    """Hashes a grid's inputs. Each is read once, and only if a cell depends on it."""
 
     def __init__(self, sources: Sources, corpus: Corpus) -> None:
         self._sources, self._corpus = sources, corpus
@@ -343,8 +396,8 @@ class Digests:
         self._texts: dict[str | None, str] = {}
 
     def cell(self, config: Config, segmenters: dict[str, Path]) -> str:
-        """`segmenters` has, by side, those that the grid learns. Their names hold a digest."""
-        # Without the defaults, so that a setting added later leaves finished runs where they are.
+        """Hash a cell's settings and data. `segmenters` has each side's learned segmenter."""
+        # Defaults are left out, so that a setting added in a later release renames no folder.
         settings = changed(config, _USUAL_LIMITS).model_dump(exclude_defaults=True)
         for section, key in PATH_SETTINGS:
             if key in settings.get(section, ()):
@@ -365,7 +418,7 @@ class Digests:
         return self._texts[language]
 
     def files(self, path: Path) -> str:
-        """Digest a file, or all the visible files under a folder."""
+        """Hash a file, or all the visible files under a folder."""
         if path not in self._files:
             files = sorted(filter(Path.is_file, path.rglob("[!.]*"))) if path.is_dir() else [path]
             self._files[path] = digest([_file_digest(file) for file in files])

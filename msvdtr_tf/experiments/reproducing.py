@@ -25,15 +25,19 @@ def reproduce(
     train: bool = True,
     stock_meteor: bool = False,
 ) -> Table:
-    """Train and test what is not finished, then write the table as Markdown, LaTeX and CSV.
-
-    A run that fails does not stop the others: the error comes after the table is written.
+    """Train and score a plan's unfinished runs, then write the table as Markdown, LaTeX and CSV.
 
     Args:
-        plan: From `plan_grid`.
-        shard: `(I, N)` trains only the Ith of N parts. The table holds every finished run.
-        train: If false, only write the table of what is finished.
-        stock_meteor: Run METEOR as coco-caption does: as English, whatever the language.
+        plan: The result of `plan_grid`.
+        shard: `(I, N)` trains only part I of N. The table still includes every finished run.
+        train: If false, only write the table from the runs that are finished.
+        stock_meteor: Run METEOR as English whatever the language, as coco-caption does.
+
+    Returns:
+        The table that was written to the plan's `out` folder.
+
+    Raises:
+        UserError: Some runs failed. The others are trained, and the table is written, first.
     """
     tables = [plan.out / f"{plan.name}{ending}" for ending in (".md", ".tex", ".csv")]
     id_maps = (job.sources.read_options.id_map for job in plan.jobs)
@@ -61,7 +65,7 @@ def reproduce(
 
 
 def _attempt(job: Job) -> str | None:
-    """Do a run unless another process does, and return why it failed if it did."""
+    """Do a run unless another process has claimed it. Return the cause if it fails."""
     with claim(job.folder, wait=False) as ours:
         if not ours or job.state == "finished":
             logger.info("  Skipped: another process took it.")
@@ -74,10 +78,11 @@ def _attempt(job: Job) -> str | None:
 
 
 def order_for(job: Job) -> dict[str, Any]:
-    """What the worker is told."""
+    """Return the description of a job that is sent to its worker process."""
     return {
         "folder": str(job.folder),
         "seed": job.seed,
+        "split": job.split,
         "preset": job.preset,
         "settings": job.settings,
         "segmenters": {side: str(each.folder) for side, each in job.segmenters.items()},
@@ -86,7 +91,7 @@ def order_for(job: Job) -> dict[str, Any]:
 
 
 def launch(job: Job) -> None:
-    """Train and test one run, passing on its notes. Raise `UserError` if it fails."""
+    """Train and score one run in a new process, and relay its log. Raise `UserError` on failure."""
     log = job.folder.with_suffix(".log")
     command = [sys.executable, "-P", "-m", f"{__package__}.worker"]
     same_imports = {**os.environ, "PYTHONPATH": os.pathsep.join(sys.path)}
@@ -100,7 +105,7 @@ def launch(job: Job) -> None:
     ):
         assert worker.stdin and worker.stdout
         try:
-            with suppress(BrokenPipeError):  # its exit code tells
+            with suppress(BrokenPipeError):  # the worker died, and its exit code is reported
                 os.write(worker.stdin.fileno(), f"{json.dumps(order_for(job))}\n".encode())
             cause = _relay(worker.stdout)
             worker.wait()
@@ -113,7 +118,7 @@ def launch(job: Job) -> None:
 
 
 def _relay(lines: Iterable[bytes]) -> str | None:
-    """Log the worker's records here, but return its error."""
+    """Log the worker's records in this process, except for its error, which is returned."""
     cause = None
     for line in lines:
         try:

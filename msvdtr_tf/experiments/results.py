@@ -13,35 +13,34 @@ from msvdtr_tf.errors import UserError
 from msvdtr_tf.inference.evaluate import Outputs
 from msvdtr_tf.scoring import Estimate
 from msvdtr_tf.scoring.comparison import Drawn, count_units, estimate, number_units, resample
-from msvdtr_tf.scoring.metrics import line_up
+from msvdtr_tf.scoring.metrics import Hypotheses, References, line_up
 from msvdtr_tf.scoring.scores import measure
 from msvdtr_tf.storage.atomic import write_text
 
-_FILE = "result.json"
 _FORMAT_VERSION = 1
 RESAMPLES = 1000
-_SEED = 12345  # as in `compare`, whose result this equals for cells of one seed
+_SEED = 12345  # the default of `compare`, so that both agree when each cell has one seed
 
 
 @dataclass(frozen=True)
 class Result:
-    """The test split's outputs, kept as text so that any metric can be computed later."""
+    """A run's outputs on one split, stored as text so that any metric can be computed later."""
 
     outputs: Outputs
     parameters: int
     vocabulary: int
 
     @staticmethod
-    def exists(folder: Path) -> bool:
-        return (folder / _FILE).is_file()
+    def exists(folder: Path, split: str = "test") -> bool:
+        return _file(folder, split).is_file()
 
-    def write(self, folder: Path) -> None:
+    def write(self, folder: Path, split: str = "test") -> None:
         content = {"format_version": _FORMAT_VERSION, **asdict(self)}
-        write_text(folder / _FILE, json.dumps(content, ensure_ascii=False) + "\n")
+        write_text(_file(folder, split), json.dumps(content, ensure_ascii=False) + "\n")
 
     @classmethod
-    def read(cls, folder: Path) -> Self:
-        path = folder / _FILE
+    def read(cls, folder: Path, split: str = "test") -> Self:
+        path = _file(folder, split)
         try:
             stored = json.loads(path.read_bytes())
             if stored["format_version"] > _FORMAT_VERSION:
@@ -53,9 +52,24 @@ class Result:
             ) from error
 
 
+def _file(folder: Path, split: str) -> Path:
+    return folder / ("result.json" if split == "test" else f"result-{split}.json")
+
+
+def pair_up(outputs: Outputs) -> tuple[Hypotheses, References]:
+    """Return the outputs and the references: captions keyed by clip, translations as rows."""
+    if outputs.sources is not None:
+        return outputs.hypotheses, outputs.references
+    clips = outputs.clips or []
+    return (
+        dict(zip(clips, outputs.hypotheses, strict=True)),
+        dict(zip(clips, outputs.references, strict=True)),
+    )
+
+
 @dataclass(frozen=True)
 class Pooled:
-    """One metric of one cell. `estimate` is of the mean over seeds."""
+    """One cell's scores by one metric. `estimate` describes their mean over seeds."""
 
     by_seed: tuple[float, ...]
     estimate: Estimate
@@ -63,7 +77,7 @@ class Pooled:
 
     @property
     def deviation(self) -> float | None:
-        """The sample standard deviation over seeds, in which the choice of items has no part."""
+        """The sample standard deviation of the seeds' scores, or None if there is one seed."""
         return statistics.stdev(self.by_seed) if len(self.by_seed) > 1 else None
 
 
@@ -73,15 +87,11 @@ def pool(
     metrics: Sequence[str] | None,
     stock_meteor: bool = False,
 ) -> dict[str, dict[str, Pooled]]:
-    """Return `[cell][metric]`, for cells whose outputs all have the same references."""
+    """Score cells that share their references, and return the results as `[cell][metric]`."""
     runs = {f"{name} {i}": run for name, seeds in cells.items() for i, run in enumerate(seeds)}
     first = next(iter(runs.values()))
-    if captions := first.sources is None:
-        clips = first.clips or []
-        keyed = {name: dict(zip(clips, run.hypotheses, strict=True)) for name, run in runs.items()}
-        items = line_up(keyed, dict(zip(clips, first.references, strict=True)))
-    else:
-        items = line_up({name: run.hypotheses for name, run in runs.items()}, first.references)
+    captions = first.sources is None
+    items = line_up({name: pair_up(run)[0] for name, run in runs.items()}, pair_up(first)[1])
     unit_of = number_units(items, None if captions else first.clips)
     count_units(unit_of)
     measurements = measure(
@@ -108,10 +118,10 @@ def pool(
 
 
 def _over_seeds(cell: str, scores: Sequence[float], samples: np.ndarray) -> Drawn:
-    """Draw seeds too, so that a lucky seed is not taken for a better model.
+    """Resample the seeds as well as the items, so that a lucky seed does not pass for a gain.
 
-    Drawing n - 1 of n gives the mean its unbiased variance, where n would give too little.
-    The draws depend on the cell's name alone, so the other rows change no p-value.
+    Drawing n - 1 of the n seeds gives an unbiased variance of the mean; drawing n understates it.
+    The draws depend only on the cell's name, so adding a row changes no other row's p-value.
     """
     seeds, resamples = samples.shape
     generator = np.random.default_rng([_SEED, *cell.encode()])

@@ -41,7 +41,10 @@ _LATEX = {
 
 @dataclass(frozen=True)
 class Row:
-    """A cell, or with no `cell` an average of cells. `scores` is empty until a run has finished."""
+    """One cell's results, or an average of cells if `cell` is None.
+
+    `scores` is empty until one of the cell's runs has finished.
+    """
 
     labels: tuple[str, ...]
     means: Mapping[str, float]
@@ -60,7 +63,18 @@ class Row:
 
 @dataclass(frozen=True)
 class Table:
-    """`seeds` is the number that each cell should have."""
+    """The results of a grid.
+
+    Attributes:
+        title: The grid's title.
+        columns: The headings of the columns that describe each row.
+        metrics: The keys of the metrics.
+        seeds: The number of seeds that each cell has once all its runs are finished.
+        rows: A row for each cell, and then one for each average. A row has `labels`, and `means`
+            and `scores` by metric.
+        notes: Remarks that are printed under the table.
+        split: The split that was scored.
+    """
 
     title: str
     columns: tuple[str, ...]
@@ -68,6 +82,7 @@ class Table:
     seeds: int
     rows: tuple[Row, ...]
     notes: tuple[str, ...]
+    split: str = "test"
 
 
 def summarize(plan: Plan, stock_meteor: bool = False) -> Table:
@@ -76,7 +91,7 @@ def summarize(plan: Plan, stock_meteor: bool = False) -> Table:
     results: dict[str, dict[int, Result]] = {name: {} for name in folders}
     for job in plan.jobs:
         if job.state == "finished":
-            results[job.cell][job.seed] = Result.read(job.folder)
+            results[job.cell][job.seed] = Result.read(job.folder, job.split)
     if missing := len(plan.jobs) - sum(map(len, results.values())):
         notes.append(f"Incomplete: {missing} of {len(plan.jobs)} runs are not finished.")
 
@@ -89,7 +104,7 @@ def summarize(plan: Plan, stock_meteor: bool = False) -> Table:
     scores: dict[str, dict[str, Pooled]] = {}
     for group in groups:
         captions = next(iter(group.values()))[0].sources is None
-        # Asked for as the default, METEOR is left out with a note where there is no Java.
+        # With the default metrics, a missing Java only skips METEOR instead of failing.
         usual = captions and grid.metrics == KEYED_DEFAULTS
         scores |= pool(group, baselines, None if usual else grid.metrics, stock_meteor)
 
@@ -99,7 +114,7 @@ def summarize(plan: Plan, stock_meteor: bool = False) -> Table:
         rows[name] = Row(
             labels=grid.labels(name),
             means={key: found.estimate.score for key, found in pooled.items()},
-            paper=grid.cells[name].paper,
+            paper=grid.cells[name].paper if plan.split == "test" else {},
             cell=name,
             baseline=baselines[name],
             folder=folders[name].name,
@@ -109,7 +124,9 @@ def summarize(plan: Plan, stock_meteor: bool = False) -> Table:
             vocabulary=first.vocabulary if first else None,
         )
     metrics = grid.metrics or tuple(dict.fromkeys(key for row in scores.values() for key in row))
-    averages = [_average(a, rows, metrics) for a in grid.averages if set(a.cells) <= set(rows)]
+    averages = [
+        _average(a, rows, metrics, plan.split) for a in grid.averages if set(a.cells) <= set(rows)
+    ]
     return Table(
         title=grid.title or plan.name,
         columns=grid.columns,
@@ -117,13 +134,14 @@ def summarize(plan: Plan, stock_meteor: bool = False) -> Table:
         seeds=len(plan.jobs) // len(rows),
         rows=(*rows.values(), *averages),
         notes=tuple(notes),
+        split=plan.split,
     )
 
 
 def _by_test_set(
     results: Mapping[str, Mapping[int, Result]],
 ) -> list[dict[str, list[Outputs]]]:
-    """A multimodal model skips the rows whose clip is missing, and cells may normalise apart."""
+    """Group the cells by their references. Missing clips or normalisation can make them differ."""
     groups: dict[str, dict[str, list[Outputs]]] = {}
     for name, by_seed in results.items():
         if runs := [result.outputs for result in by_seed.values()]:
@@ -132,15 +150,15 @@ def _by_test_set(
     return list(groups.values())
 
 
-def _average(average: Average, rows: Mapping[str, Row], metrics: Sequence[str]) -> Row:
+def _average(average: Average, rows: Mapping[str, Row], metrics: Sequence[str], split: str) -> Row:
     parts = [rows[name].means for name in average.cells]
     complete = [key for key in metrics if all(key in part for part in parts)]
     means = {key: statistics.fmean(part[key] for part in parts) for key in complete}
-    return Row(average.labels, means, average.paper)
+    return Row(average.labels, means, average.paper if split == "test" else {})
 
 
 def write_table(table: Table, folder: Path, name: str) -> None:
-    """Write `name`.md, .tex and .csv. The last has an unrounded record for each row and metric."""
+    """Write `name`.md, .tex and .csv. The CSV has unrounded figures for each row and metric."""
     write_text(folder / f"{name}.md", as_markdown(table))
     write_text(folder / f"{name}.tex", as_latex(table))
     records = [_record(table, row, key) for row in table.rows for key in table.metrics or [""]]
@@ -177,7 +195,7 @@ def as_latex(table: Table) -> str:
 
 
 def _scores(table: Table) -> Cells:
-    """The header and the rows, with each of the paper's columns after ours."""
+    """Return the header and the rows. Each of the paper's columns follows the measured one."""
     rows = table.rows
     ours = {key: (METRICS[key], [_score(row, key) for row in rows]) for key in table.metrics}
     ours["parameters"] = "Parameters", [_size(row.parameters, "parameters") for row in rows]
@@ -232,10 +250,11 @@ def _tests(table: Table) -> Cells:
 
 
 def _notes(table: Table) -> list[str]:
-    several = f"Test scores: the mean ± the sample standard deviation over {table.seeds} seeds."
-    notes = [several if table.seeds > 1 else "Test scores of one seed.", *table.notes]
+    split = "Test" if table.split == "test" else "Validation"
+    several = f"{split} scores: the mean ± the sample standard deviation over {table.seeds} seeds."
+    notes = [several if table.seeds > 1 else f"{split} scores of one seed.", *table.notes]
     if tests := _tests(table)[1:]:
-        drawn = "test items and seeds" if table.seeds > 1 else "test items alone"
+        drawn = f"{split.lower()} items {'and seeds' if table.seeds > 1 else 'alone'}"
         baselines = " or ".join(dict.fromkeys(line[1] for line in tests))
         notes.append(
             f"{_MARK} marks a difference from the row's baseline ({baselines}) whose 95% "
@@ -281,6 +300,7 @@ def _record(table: Table, row: Row, key: str) -> dict[str, Any]:
         "signature": pooled and pooled.signature,
         "folder": row.folder,
         "notes": " ".join([*table.notes, *[_PAPER_NOTE] * bool(row.paper)]),
+        "split": table.split,
     }
 
 

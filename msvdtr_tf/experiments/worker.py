@@ -1,6 +1,6 @@
-"""The process that trains and tests one run of a grid. `launching` starts it.
+"""The process that trains and scores one run of a grid. `reproducing.launch` starts it.
 
-It reads its job as one line of JSON, and writes each log record as one.
+It reads its job as one line of JSON, and writes each log record as a line of JSON.
 """
 
 import json
@@ -72,10 +72,10 @@ def train_and_test(job: dict[str, Any]) -> None:
     own = user_settings(None, limits if started else settings)
     preset = None if started else job["preset"]
     trained = fit_request(lambda: (sources, own), preset, folder, resume=True)
-    outputs = evaluate(trained)
-    save_outputs(outputs, folder / "test")
+    outputs = evaluate(trained, job["split"])
+    save_outputs(outputs, folder / job["split"])
     vocabulary = trained.generator.target_tokenizer.vocabulary_size
-    Result(outputs, int(trained.model.count_trainable()), vocabulary).write(folder)
+    Result(outputs, int(trained.model.count_trainable()), vocabulary).write(folder, job["split"])
 
 
 def _main() -> int:
@@ -83,7 +83,7 @@ def _main() -> int:
     logger.addHandler(_Relay())
     logger.setLevel(logging.INFO)
     logger.propagate = False
-    logging.getLogger("msvdtr_tf.corpus").setLevel(logging.WARNING)  # the parent gave its notes
+    logging.getLogger("msvdtr_tf.corpus").setLevel(logging.WARNING)  # the parent has logged these
     job = json.loads(sys.stdin.readline())
     threading.Thread(target=_stop_when_abandoned, daemon=True).start()
     try:

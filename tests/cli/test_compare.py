@@ -44,6 +44,21 @@ def test_a_faulty_file_of_clips_is_refused(cli, tmp_path, clips, message):
     assert message in result.stderr
 
 
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("base.txt worse.txt", "Missing option '--ref'"),
+        ("--ref ref.txt base.txt .", ". is a folder"),
+        ("--ref ref.txt base.txt --split val", "--split applies only when comparing runs"),
+        (". --lang en", "--lang applies only when comparing files"),
+    ],
+)
+def test_files_and_runs_are_not_mixed(cli, words, message):
+    result = cli("compare", *words.split())
+    assert result.exit_code == 2
+    assert message in result.stderr
+
+
 def test_the_wmt18_systems_compare_as_in_sacrebleu(cli, real_data):
     names = ("reference", "uedin", "nict", "rwth")
     paths = [real_data / f"scoring/wmt18_{name}.tr" for name in names]

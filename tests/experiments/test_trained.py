@@ -87,6 +87,26 @@ def test_a_broken_run_resumes_and_takes_a_new_limit(grid, cli, tmp_path, monkeyp
     assert rows_of(again.stdout) == rows_of(grid.shards[1].stdout) != []
 
 
+def test_a_finished_run_is_scored_on_val_and_compared_as_a_folder(grid, cli, tmp_path, monkeypatch):
+    monkeypatch.setattr(reproducing, "launch", lambda job: train_and_test(order_for(job)))
+    out = shutil.copytree(grid.plan.out, tmp_path / "out")
+    run = out / grid.plan.jobs[0].folder.relative_to(grid.plan.out)
+    (run / "result.json").unlink()
+    table = cli(*grid.command, "--out", out, "--only", "captioner", "--split", "val")
+    assert "Validation scores" in table.stdout
+    assert "Epoch" not in table.stderr
+    assert not Result.exists(run)
+    assert (out / "mine.md").read_text("utf-8") == grid.shards[1].stdout
+    outputs = Result.read(run, "val").outputs
+    assert outputs.clips == [f"val{number}" for number in range(12)]
+
+    runs = [grid.plan.jobs[0].folder, run]
+    printed = json.loads(cli("compare", *runs, "--split=val", "--metrics=chrf", "--json").stdout)
+    found = printed["systems"][str(run)]["chrf"]
+    assert (found["score"], found["difference"]) == (outputs.score(["chrf"]).scores["chrf"], 0)
+    assert "cannot be compared" in cli("compare", run, grid.plan.jobs[1].folder).stderr
+
+
 @pytest.fixture(scope="module")
 def page(grid, cli, tmp_path_factory):
     folder = tmp_path_factory.mktemp("report")

@@ -1,4 +1,4 @@
-"""Grids: which models a table compares. The paper's are the TOML files beside this one."""
+"""Reads grids, which list the models that a table compares. The paper's are in this folder."""
 
 import tomllib
 from collections.abc import Sequence
@@ -24,7 +24,7 @@ SIZES = ("parameters", "vocabulary")
 
 
 class Segmenter(Section):
-    """Learned once for all cells, on the training split or on an outside corpus."""
+    """A subword model, learned once for all cells on the training split or a separate corpus."""
 
     segmentation: Literal["bpe", "spm-unigram", "spm-bpe"]
     size: PositiveInt
@@ -43,7 +43,7 @@ class Cell(Section):
 
 
 class Average(Section):
-    """A row that holds the mean of some cells' means."""
+    """A table row that shows the mean of several cells' scores."""
 
     labels: tuple[str, ...]
     cells: Annotated[tuple[str, ...], Field(min_length=1)]
@@ -79,7 +79,7 @@ class Grid(Section):
         return self.cells[name].labels or (name, *[""] * (len(self.columns) - 1))
 
     def select(self, patterns: Sequence[str]) -> list[str]:
-        """Name the cells that match any of the patterns; without patterns, all of them."""
+        """Return the names of the cells that match any pattern, or all names if there is none."""
         for pattern in patterns:
             if not any(fnmatchcase(name, pattern) for name in self.cells):
                 raise UserError(f"No cell matches {pattern!r}. {suggest(pattern, self.cells)}")

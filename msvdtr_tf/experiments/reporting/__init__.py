@@ -1,4 +1,4 @@
-"""One self-contained HTML page that sets the outputs of several runs side by side."""
+"""Writes a self-contained HTML page that shows the outputs of several runs side by side."""
 
 import base64
 import hashlib
@@ -49,17 +49,27 @@ def report(
     frames: int = 6,
     settings: Mapping[str, Any] | None = None,
 ) -> Path:
-    """Decode a split with each run, write the page, and return its path.
+    """Decode a split with each run, and write an HTML page that shows the outputs side by side.
 
     Args:
         runs: Run folders of captioners, translators or both.
-        out: The HTML file.
-        split: As for `evaluate`, like `data`, `features`, `read_options` and `beam`.
-        videos: Where the pictures come from. A run that was trained on videos also reads them.
+        out: The HTML file to write.
+        split: `train`, `val` or `test`.
+        data: The corpus. By default, each run's own.
+        videos: The folder of clips to take pictures from. Runs trained on videos also read it.
+        features: Precomputed features for the runs to read.
+        read_options: How to read the corpus.
         metrics: By default cider, bleu and rouge_l for captioners, chrf and bleu for translators.
+        beam: The beam's width. By default, each run uses its own search.
         max_items: How many clips or sentences to show, evenly spread over the split.
-        frames: How many pictures of each clip to show.
-        settings: As for `load`, for every run.
+        frames: How many pictures of each clip to show, from 0 to 30.
+        settings: Dotted keys that change how every run decodes, as for `load`.
+
+    Returns:
+        The path of the page.
+
+    Raises:
+        UserError: A run cannot be opened, the runs share no item, or `out` is one of the inputs.
     """
     out = Path(out)
     if isinstance(runs, str | Path) or not runs:
@@ -102,7 +112,7 @@ def report(
 
 
 def _short_names(runs: Sequence[PathLike]) -> list[str]:
-    """Leave out the folders that all runs share."""
+    """Name each run by its path, without the parent folders that all runs share."""
     paths = [Path(run).resolve() for run in runs]
     for index, path in enumerate(paths):
         if path in paths[:index]:
@@ -112,7 +122,7 @@ def _short_names(runs: Sequence[PathLike]) -> list[str]:
 
 
 def _shared_items(systems: Sequence[System]) -> list[Item]:
-    """Items are sentences if there is a translator; a captioner then captions their clips."""
+    """Return the items that all runs have: sentences if one is a translator, or else clips."""
     lead = next((system for system in systems if system.translates), systems[0])
     shared = [item for item in lead.places if all(system.has(item) for system in systems)]
     if not shared:
@@ -134,7 +144,7 @@ def _describe(item: Item, systems: Sequence[System]) -> dict[str, Any]:
 
 
 def render(content: Mapping[str, Any]) -> str:
-    """The script inserts `content` as text only, and the page may load nothing from elsewhere."""
+    """Return the page. It shows `content` only as text, and loads nothing from elsewhere."""
     script = "\n".join(map(_read, _SCRIPTS))
     as_json = json.dumps(content, ensure_ascii=False, separators=(",", ":"))
     return Template(_read("page.html")).substitute(

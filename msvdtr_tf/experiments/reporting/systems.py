@@ -1,4 +1,4 @@
-"""What the page shows of one run."""
+"""Decodes and scores one run for the report."""
 
 import logging
 from collections import Counter
@@ -16,14 +16,14 @@ from msvdtr_tf.language import normalize
 
 logger = logging.getLogger(__name__)
 
-# The first of each suits single items best, so the page sorts by it.
+# The page sorts items by the first metric, which is the most reliable on a single sentence.
 _CAPTION_METRICS = ("cider", "bleu", "rouge_l")
 _TRANSLATION_METRICS = ("chrf", "bleu")
 _MOST_FRAME_COLUMNS = 60
 
 
 class Item(NamedTuple):
-    """A clip, or a sentence. Runs may degrade a source, so its raw translation names it."""
+    """A clip or a sentence. A sentence is identified by its target, since runs may mask sources."""
 
     clip: str | None
     target: str | None = None
@@ -31,7 +31,7 @@ class Item(NamedTuple):
 
 
 class System:
-    """A run and its split. `places` has the index of each item's output."""
+    """A run together with its split. `places` maps each item to the index of its output."""
 
     def __init__(
         self,
@@ -110,7 +110,7 @@ class System:
         return item if self.translates else Item(item.clip)
 
     def _attention(self, items: Sequence[Item], beam: int | None) -> list[dict[str, Any]]:
-        """Decode the shown items again: the whole split's weights might not fit in memory."""
+        """Decode the shown items again with attention, which might not fit in memory for all."""
         sources = [self.source(item) or "" for item in items] if self.translates else None
         clips = self._examples.arrays([item.clip or "" for item in items])
         found = self._trained.predictor(beam).decode(sources, clips, attention=True)
