@@ -1,5 +1,6 @@
 """`msvdtr-tf fit`."""
 
+import logging
 import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -8,7 +9,7 @@ import click
 
 from .corpus_options import corpus_options
 from .run_options import PATH, POSITIVE, features_option, set_option, videos_option
-from .score_options import print_scores, print_table
+from .score_options import print_table
 from .startup import start_job
 
 if TYPE_CHECKING:
@@ -171,16 +172,22 @@ def _show_sample(trained: "TrainedModel") -> None:
     """Show outputs and test scores on the sample. A real test split is never scored unasked."""
     from msvdtr_tf import evaluate
     from msvdtr_tf.corpus.reading.reader import without_notes
+    from msvdtr_tf.scoring import METRICS
 
     with without_notes():  # training has shown them
+        reader = logging.getLogger("msvdtr_tf.corpus")
+    level = reader.level
+    reader.setLevel(logging.ERROR)  # its notes on this corpus were shown before training
+    try:
         outputs = evaluate(trained)
+    finally:
+        reader.setLevel(level)
     inputs = outputs.sources or outputs.clips or []
     rows = list(zip(inputs, outputs.hypotheses, strict=True))
     click.echo("On unseen clips of the sample:\n")
     print_table(rows[:: max(1, len(rows) // 5)][:5], alignment="<<")
-    click.echo("\nTest scores (a smoke test, not a benchmark):\n")
-    print_scores(outputs.score(), as_json=False)
-    click.echo()
+    scores = (f"{METRICS[key]} {value:.2f}" for key, value in outputs.score().scores.items())
+    click.echo(f"\nTest scores (a smoke test, not a benchmark): {', '.join(scores)}\n")
 
 
 def _suggest_commands(trained: "TrainedModel", sources: dict[str, Any]) -> None:

@@ -1,1 +1,1 @@
-"""The one training loop, and what it is made of."""
+"""Training: batches, the loss, optimisers, the loop, validation and checkpoints."""

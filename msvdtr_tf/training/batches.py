@@ -17,8 +17,8 @@ from msvdtr_tf.token_ids import PAD
 
 logger = logging.getLogger(__name__)
 
-FILLER = -1  # in place of an example, to complete a group or a batch
-# Each is about half as long again as the last: few shapes for XLA, and little padding.
+FILLER = -1  # the index of a dummy example, which pads a group or a batch
+# Lengths 8, 12, 16, 24, 32 and so on: few shapes for XLA to compile, and little padding.
 BUCKETS = np.array([size << doubling for doubling in range(20) for size in (8, 12)])
 
 
@@ -28,11 +28,17 @@ def bucket_of(lengths: np.ndarray) -> np.ndarray:
 
 
 class BucketSampler:
-    """Cuts examples into batches `[groups, K]`. A group's K examples share one input.
+    """Groups examples of similar length into batches of indices, shaped `[groups, K]`.
 
-    `inputs` gives each example a key, equal where the input is. With `fill`, the last batch is as
-    large as the others of its bucket. A translator gives `source_lengths` too. Its pairs are then
-    sorted by both exact lengths, which leaves almost no padding, unless `fill` pads them anyway.
+    The K examples of a group share one input, such as a clip.
+
+    Args:
+        lengths: Each example's target length.
+        inputs: A key for each example. Examples with equal keys share their input.
+        settings: The batch size, its unit and the seed.
+        fill: Pad the last batch to the full size, as XLA needs.
+        source_lengths: Each example's source length, for a translator. Without `fill`, pairs are
+            then sorted by both exact lengths, which leaves almost no padding.
     """
 
     def __init__(
@@ -83,7 +89,7 @@ class BucketSampler:
         return order[(turns - epoch * limit) % np.bincount(inputs)[inputs] < limit]
 
     def _groups(self, random: np.random.Generator, examples: np.ndarray) -> np.ndarray:
-        """Deal each input's examples into groups of similar length."""
+        """Divide each input's examples into groups of similar length."""
         keys = random.random(len(examples)), self._buckets[examples], self._inputs[examples]
         order = examples[np.lexsort(keys)]
         inputs = self._inputs[order]
@@ -99,11 +105,11 @@ class BucketSampler:
 
 
 class Batches:
-    """The batches of one split: dicts of a model's inputs, and its `labels`.
+    """The batches of one split. Each is a dict of the model's inputs and its `labels`.
 
-    For XLA, which compiles each shape anew, a batch is padded to its bucket; otherwise only to its
-    longest sentence. Subwords are sampled if `training`. A batch holds the same examples however
-    many replicas and parts share it: fillers make it divide evenly.
+    With XLA, which compiles every shape separately, a batch is padded to its length bucket.
+    Otherwise it is padded to its longest sentence. Subwords are sampled if `training` is set.
+    A batch holds the same examples on any number of devices: dummy examples make it divide evenly.
     """
 
     def __init__(
@@ -129,7 +135,7 @@ class Batches:
         self._shares = replicas * config.training.accumulation
 
     def dataset(self, epochs: Iterable[int] = (0,), skip: int = 0) -> tf.data.Dataset:
-        """Return the batches of some epochs, one after the other, but for the first `skip`."""
+        """Return the batches of the given epochs in order, omitting the first `skip`."""
 
         def planned() -> Iterator[np.ndarray]:
             for batch in islice(chain.from_iterable(map(self.sampler.batches, epochs)), skip, None):
@@ -176,7 +182,7 @@ class Batches:
 
 
 def _start_tokens(examples: Examples, tokenizer: Tokenizer) -> tf.Tensor:
-    """The token that each sentence starts from, in the order of `Examples.pooled`."""
+    """Return the token that each sentence starts from, in the order of `Examples.pooled`."""
     starts = [tokenizer.start_token] * len(examples)
     for language, further in examples.also.items():
         starts += [tokenizer.start_tokens[language]] * len(further)

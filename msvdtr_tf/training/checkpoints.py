@@ -24,7 +24,10 @@ _DAMAGE = (OSError, EOFError, ValueError, KeyError, TypeError, zipfile.BadZipFil
 
 
 class CheckpointManager:
-    """Every worker calls each method, and hears of the chief's failure to read or write."""
+    """Reads and writes a run folder on the chief, the first worker of a cluster.
+
+    Every worker must call each method, and all of them raise an error if the chief fails.
+    """
 
     def __init__(self, run: RunFolder, variables: Sequence[tf.Variable], workers: Workers) -> None:
         self.run, self._variables, self._workers = run, variables, workers
@@ -32,7 +35,7 @@ class CheckpointManager:
         self._curves = Curves(run.tensorboard)
 
     def restore(self) -> TrainingState:
-        """Give every worker the last checkpoint, or else the chief's first weights."""
+        """Load the last checkpoint on every worker. Without one, copy the chief's weights."""
         state = self._workers.on_chief(lambda: asdict(self._checkpoints.restore()))
         self._workers.copy_from_chief(self._variables)
         return TrainingState(**state)
@@ -68,12 +71,12 @@ class CheckpointManager:
 
 
 def has_checkpoint(folder: Path) -> bool:
-    """Tell whether training can go on from the folder. Other files in it do not count."""
+    """Return whether the folder holds a checkpoint. Other files in it are ignored."""
     return bool(_newest_first(folder))
 
 
 def last_state(folder: Path) -> TrainingState:
-    """Tell how far a run has come, without a model to restore."""
+    """Read a run's progress from its last checkpoint, without loading a model."""
     for path in _newest_first(folder):
         with suppress(*_DAMAGE), np.load(path) as stored:
             return _state_in(stored)
@@ -81,7 +84,7 @@ def last_state(folder: Path) -> TrainingState:
 
 
 class Checkpoints:
-    """Each is one .npz: the variables in order, and the `TrainingState` as JSON."""
+    """Keeps the last two checkpoints. Each is an .npz of the variables and the `TrainingState`."""
 
     def __init__(self, folder: Path, variables: Sequence[tf.Variable]) -> None:
         self._folder, self._variables = folder, variables
@@ -98,13 +101,13 @@ class Checkpoints:
                 raise UserError(f"Cannot remove {old}: {error.strerror}.") from error
 
     def restore(self) -> TrainingState:
-        """Load the newest checkpoint that is whole. With none at all, training starts afresh."""
+        """Load the newest undamaged checkpoint. If there are no checkpoints, start from scratch."""
         paths = _newest_first(self._folder)
         for path in paths:
             try:
                 state, arrays = self._read(path)
             except _DAMAGE as error:
-                logger.warning("Passing over %s, which is damaged: %s.", path, error)
+                logger.warning("Skipping %s, which is damaged: %s.", path, error)
                 continue
             for variable, array in zip(self._variables, arrays, strict=True):
                 variable.assign(array)
@@ -134,7 +137,7 @@ def _newest_first(folder: Path) -> list[Path]:
 
 
 class Curves:
-    """Touches its folder only once it has a point to add."""
+    """Writes scalars for TensorBoard. It creates its folder when the first one is added."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
@@ -146,12 +149,12 @@ class Curves:
             with self._writer.as_default():
                 for name, value in values.items():
                     tf.summary.scalar(f"{group}/{name}", value, position)
-            self._writer.flush()  # only this tells of a write that failed
+            self._writer.flush()  # a failed write is reported only here
         except tf.errors.OpError as error:
             cause = error.message.rpartition("}} ")[2].splitlines()[0].partition(" [Op:")[0]
             raise UserError(f"Cannot write to {self._folder}: {cause}.") from error
 
     def close(self) -> None:
         if self._writer:
-            with suppress(tf.errors.OpError):  # `add` has told of it
+            with suppress(tf.errors.OpError):  # `add` has already reported it
                 self._writer.close()

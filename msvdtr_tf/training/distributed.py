@@ -1,6 +1,6 @@
-"""Trains on several devices or machines, and keeps their processes in step.
+"""Trains on several devices or machines, and keeps their processes synchronised.
 
-Every tensor of a batch is cut along its first axis, so an input stays with its sentences.
+Every tensor of a batch is split along its first axis, so an input stays with its sentences.
 """
 
 import json
@@ -33,7 +33,7 @@ class _Task(BaseModel, strict=True):
 
 
 class _Cluster(BaseModel):
-    """TensorFlow would meet a mistake here with a traceback, or wait for a worker in vain."""
+    """A checked TF_CONFIG. Given a wrong one, TensorFlow would crash or wait forever."""
 
     cluster: dict[Role, list[Address]]
     task: _Task
@@ -54,7 +54,7 @@ class _Cluster(BaseModel):
 
 
 def count_workers(tf_config: str) -> int:
-    """Check the text of TF_CONFIG. An empty one means this process alone."""
+    """Check the text of TF_CONFIG, and return its number of workers. An empty one means 1."""
     if tf_config.strip() in ("", "{}"):
         return 1
     try:
@@ -72,7 +72,7 @@ def count_workers(tf_config: str) -> int:
 
 
 def default_strategy() -> tf.distribute.Strategy:
-    """Call this before TensorFlow runs its first op."""
+    """Choose a strategy for the cluster or the local GPUs. Call it before any TensorFlow op."""
     if not tf.distribute.has_strategy():
         if (workers := count_workers(os.environ.get("TF_CONFIG", ""))) > 1:
             return _all_workers(workers)
@@ -81,7 +81,7 @@ def default_strategy() -> tf.distribute.Strategy:
     return tf.distribute.get_strategy()
 
 
-# One of each for the process: the collectives of a second would clash with the first one's.
+# Each strategy is created once per process, because two would disturb each other's communication.
 @cache
 def _all_gpus() -> tf.distribute.Strategy:
     return tf.distribute.MirroredStrategy()
@@ -105,7 +105,10 @@ def _all_workers(count: int) -> tf.distribute.Strategy:
 
 
 class Workers:
-    """Every worker must call the same methods in the same order. Number 0 is the chief."""
+    """Communication between the processes of a cluster. Worker 0 is called the chief.
+
+    Every worker must call the same methods in the same order.
+    """
 
     def __init__(self, strategy: tf.distribute.Strategy) -> None:
         self._strategy, self.count, self.number = strategy, 1, 0
@@ -126,7 +129,7 @@ class Workers:
 
     @contextmanager
     def in_contact(self) -> Iterator[None]:
-        """Turn the death of another worker into a message."""
+        """Raise a `UserError` in place of TensorFlow's error if another worker dies."""
         try:
             yield
         except _LOST_CONTACT as error:
@@ -138,7 +141,7 @@ class Workers:
             ) from error
 
     def any(self, *flags: bool) -> list[bool]:
-        """Say of each flag whether it is set on any worker."""
+        """Return, for each flag, whether it is set on any worker."""
         return list(flags) if self.count == 1 else (self._sum(flags) > 0).tolist()
 
     def each(self, job: Callable[[], Result]) -> Result:
@@ -154,7 +157,7 @@ class Workers:
         return result
 
     def on_chief(self, job: Callable[[], Result]) -> Result:
-        """Run `job` on the chief alone, and give all its result, which must suit JSON."""
+        """Run `job` on the chief only, and return its result on all. It is sent as JSON."""
         return self._gather(self.each(job if self.is_chief else lambda: None))[0]
 
     def require_same(self, facts: Mapping[str, Any]) -> None:
@@ -177,7 +180,7 @@ class Workers:
             variable.assign(values.astype(own.dtype).reshape(own.shape))
 
     def _gather(self, value: Any) -> list[Any]:
-        """Return every worker's value. Each puts its JSON into its own stretch of a sum."""
+        """Return every worker's value. Each writes JSON into its own slice of a summed vector."""
         if self.count == 1:
             return [value]
         text = np.frombuffer(json.dumps(value).encode(), np.uint8)
@@ -212,7 +215,7 @@ def sum_over_replicas(
 
 
 def sum_over_parts(job: Callable[[Tensors], Any], share: Tensors, parts: int, shapes: Any) -> Any:
-    """Run `job` on one part after another. `shapes` are those of the tensors that it returns."""
+    """Split a batch into parts, run `job` on each in turn, and sum results of these `shapes`."""
     if parts == 1:
         return job(share)
     stacked = {name: tf.stack(tf.split(tensor, parts)) for name, tensor in share.items()}

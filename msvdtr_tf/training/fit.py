@@ -1,7 +1,7 @@
 """Trains a model into a run folder."""
 
 import logging
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from importlib.metadata import version
@@ -35,6 +35,7 @@ from msvdtr_tf.models.registry import architecture_of
 from msvdtr_tf.presets import DEFAULT_PRESETS, Settings, resolve_config, user_settings
 from msvdtr_tf.storage.run import RemoteRun, RunFolder, splits_checksum
 from msvdtr_tf.text import Tokenizer, build_tokenizer
+from msvdtr_tf.training.callbacks import check_callbacks
 from msvdtr_tf.training.checkpoints import has_checkpoint, last_state
 from msvdtr_tf.training.distributed import Workers, default_strategy
 from msvdtr_tf.training.loop import Trainer
@@ -70,26 +71,36 @@ def fit(
     resume: bool = False,
     init_from: PathLike | None = None,
     strategy: tf.distribute.Strategy | None = None,
+    callbacks: Sequence[keras.callbacks.Callback] | None = None,
 ) -> TrainedModel:
-    """Train a model, and return the best one by validation.
+    """Train a captioner or a translator into a run folder, and return its best model.
+
+    Training seeds Python's, NumPy's and Keras's random generators with `training.seed`.
 
     Args:
-        task: `caption`, `translate` or `mmt`. A preset or a resumed run implies it.
-        data: The corpus. By default, the generated sample.
+        task: `caption`, `translate` or `mmt` (translation that also sees a clip). It can be left
+            out if a preset or a resumed run gives it.
+        data: The corpus: a file, a folder or a zip. By default, a small generated sample.
         videos: A folder of clips, whose features are extracted once and cached.
-        features: Features that exist already, in place of `videos`.
-        preset: The settings to start from. By default, the task's.
-        config: A TOML file of settings, laid over the preset.
-        settings: Dotted keys such as `{"training.epochs": 3}`, laid over both.
-        read_options: The languages, and anything else that the corpus reader should be told.
+        features: Precomputed features to use instead of `videos`.
+        preset: The name of a model with its settings. By default, the task's default preset.
+        config: A TOML file of settings that override the preset's.
+        settings: Dotted keys such as `{"training.epochs": 3}`, which override both.
+        read_options: How to read the corpus, including its source and target languages.
         out: The run folder. By default, a new `runs/<task>-N`.
-        resume: Go on with the run in `out`, if there is one, exactly as if it had not stopped.
-        init_from: A run to fine-tune: its best model and its settings are the start, and the
-            rows that it has met keep their splits.
+        resume: If `out` holds a run, continue it exactly as if it had not stopped.
+        init_from: A run or a pretrained model to fine-tune. Training starts from its weights and
+            settings, and rows that it has seen stay in the same splits.
         strategy: Where to train. By default, on the machines that TF_CONFIG names, or on all local
-            GPUs, or else on the CPU. Of several machines, only the chief touches `out`.
+            GPUs, or else on the CPU. With several machines, only the first one writes to `out`.
+        callbacks: Keras callbacks, such as `CSVLogger` and `EarlyStopping`. After each epoch they
+            get `loss`, `val_loss` and the validation scores, such as `bleu`.
 
-    Training seeds Python's, NumPy's and Keras's generators with `training.seed`.
+    Returns:
+        The model of the epoch that was best by `training.stop_on`, ready to decode.
+
+    Raises:
+        UserError: The data or a setting is invalid, `out` is in use, or the loss became NaN.
     """
 
     def read_request() -> tuple[Sources, Settings]:
@@ -97,7 +108,7 @@ def fit(
         sources = Sources(data, videos, features, read_options or ReadOptions())
         return sources, {**own, "task": task} if task else own
 
-    return fit_request(read_request, preset, out, resume, init_from, strategy)
+    return fit_request(read_request, preset, out, resume, init_from, strategy, callbacks or ())
 
 
 def fit_request(
@@ -107,11 +118,13 @@ def fit_request(
     resume: bool,
     init_from: PathLike | None = None,
     strategy: tf.distribute.Strategy | None = None,
+    callbacks: Sequence[keras.callbacks.Callback] = (),
 ) -> TrainedModel:
     """Do what `fit` does, with the data and the settings that `read_request` returns.
 
-    It is called once the workers are in contact, so that all of them hear of one's mistake.
+    `read_request` is called after the workers have connected, so an error on one stops them all.
     """
+    check_callbacks(callbacks)
     strategy = strategy or default_strategy()
     workers = Workers(strategy)
     if workers.count > 1 and tf.distribute.has_strategy():
@@ -133,17 +146,17 @@ def fit_request(
         with strategy.scope():
             generator = _starting_generator(job, run, parent)
             del parent
-            Trainer(generator, job.train, job.val, run).train()
+            Trainer(generator, job.train, job.val, run, callbacks).train()
     if not workers.is_chief:
         return TrainedModel(RemoteRun(run.path, job.manifest, job.config, job.splits), generator)
     return load(run.path)
 
 
 def _earlier_setup(out: PathLike | None, resume: bool) -> dict[str, Any] | None:
-    """Read the run that is to go on, or make sure that a new one overwrites nothing."""
+    """Read the run that is being resumed, or check that a new run would overwrite nothing."""
     if out is None:
         if resume:
-            raise UserError("`resume` needs `out`, the folder of the run to go on with.")
+            raise UserError("`resume` needs `out`, the folder of the run to continue.")
         return None
     run = RunFolder(Path(out))
     if resume and run.is_set_up:
@@ -154,6 +167,8 @@ def _earlier_setup(out: PathLike | None, resume: bool) -> dict[str, Any] | None:
 
 @dataclass(frozen=True)
 class Job:
+    """Everything that a run is trained from."""
+
     config: Config
     train: Examples
     val: Examples
@@ -162,7 +177,7 @@ class Job:
     splits: Mapping[str, Any] | None  # None for a resumed run of format 1
 
     def facts(self) -> dict[str, Any]:
-        """What the workers of one job must have in common."""
+        """Return the settings and the hashes of the data, which must be equal on all workers."""
         digests = {
             f"the digest of the {split} split's {part}": digest[:8]
             for split, parts in self.manifest["fingerprints"].items()
@@ -178,7 +193,7 @@ def _claim(out: PathLike | None, job: Job, resuming: bool, held: ExitStack) -> s
     run = RunFolder.numbered(job.config.task) if out is None else RunFolder(Path(out))
     held.enter_context(run.locked())
     if not resuming:
-        run.require_unused()  # another process may have come and gone while we extracted
+        run.require_unused()  # another process may have used the folder during extraction
     run.write_manifest(job.manifest)
     if job.splits and not resuming:
         run.write_splits(job.splits)
@@ -292,7 +307,7 @@ def new_job(preset: str | None, own: Settings, sources: Sources, init_from: Path
 
 
 def read_setup(run: RunFolder) -> dict[str, Any]:
-    """Return what `resumed_job` needs of a run, as plain data that the chief can send around."""
+    """Return what `resumed_job` needs from a run, as JSON data for the other workers."""
     config = run.read_config()
     tokenizers = load_tokenizers(run, config)
     return {
@@ -334,8 +349,8 @@ def build_tokenizers(
 ) -> dict[str, Tokenizer]:
     """Return a tokenizer for each side, learned from the training text.
 
-    Where a side's settings are those of the run that is fine-tuned, its subwords are kept as they
-    are, and its words are joined by the new ones.
+    When fine-tuning with unchanged text settings, a subword vocabulary is kept as it is, and a
+    word vocabulary gains the new words.
     """
     if published := architecture_of(config).published_vocabulary(config):
         target = config.target

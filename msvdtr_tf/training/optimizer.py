@@ -1,7 +1,7 @@
 """The optimisers, Adam and Muon, and the learning rate schedules.
 
-Keras's optimisers take several passes over each weight, and on several replicas they clip each
-one's share of the gradient and not their sum.
+Keras's optimisers are not used. They make several passes over each weight, and on several
+devices they clip each device's share of the gradient instead of the total.
 """
 
 import math
@@ -16,7 +16,8 @@ from msvdtr_tf.config import TrainingSettings
 BETA_1 = 0.9
 EPSILON = 1e-8
 MOMENTUM = 0.95
-# The authors' odd polynomial. Five rounds take singular values from about 0.002 up to 0.7 to 1.2.
+# Muon's Newton-Schulz coefficients. Five rounds bring singular values of about 0.002 or more to
+# between 0.7 and 1.2.
 LINEAR, CUBIC, QUINTIC = 3.4445, -4.7750, 2.0315
 ROUNDS = 5
 # About the root mean square of Adam's updates, so one rate serves both (Liu et al., 2025).
@@ -24,6 +25,8 @@ UPDATE_SIZE = 0.2
 
 
 class Optimizer:
+    """Adam or Muon, with clipping, weight decay and an optional moving average of the weights."""
+
     def __init__(self, weights: Sequence[keras.Variable], settings: TrainingSettings) -> None:
         self._settings = settings
         self._weights = [weight.value for weight in weights]
@@ -66,14 +69,14 @@ class Optimizer:
                 grad=gradient,
                 **powers,
             )
-        # The average forgets quickly at first, so that it is not held back by the random start.
+        # The decay starts low, so that the initial random weights soon leave the average.
         pull = 1 - tf.minimum(settings.average_decay, (1 + step) / (10 + step))
         for average, weight in zip(self._averages, self._weights, strict=False):
             _descend(average, pull, average - weight)
 
     @contextmanager
     def averaged_weights(self) -> Iterator[None]:
-        """Put the moving average into the model for a while, if one is kept."""
+        """Use the moving average as the model's weights inside this block, if there is one."""
         self._swap()
         try:
             yield
@@ -92,7 +95,7 @@ def _descend(variable: tf.Variable, rate: tf.Tensor, direction: tf.Tensor) -> No
 
 
 def is_hidden_matrix(weight: keras.Variable) -> bool:
-    """Embeddings and the output layer have a row for each word, and are left to Adam."""
+    """Return whether Muon updates a weight. Adam updates biases, embeddings and the output."""
     is_matrix = weight.name.endswith("kernel") and len(weight.shape) == 2
     return is_matrix and not weight.path.endswith("output/kernel")
 
@@ -116,10 +119,10 @@ def orthogonalize(matrix: tf.Tensor) -> tf.Tensor:
 
 
 def learning_rate(settings: TrainingSettings, step: int, done: float, plateaus: int) -> float:
-    """Return the rate for step number `step`, counted from 1.
+    """Return the learning rate for step number `step`, counted from 1.
 
-    `done` is the share of all epochs that lies behind, and `plateaus` counts how often
-    validation has stalled. Every schedule rises linearly through the warm-up.
+    `done` is the fraction of training that is complete, and `plateaus` counts how often validation
+    has stalled. Every schedule rises linearly during the warm-up.
     """
     warmup = max(settings.warmup_steps, 1)
     decay = {

@@ -10,6 +10,7 @@ import tensorflow as tf
 from msvdtr_tf.config import Config, SearchSettings, TrainingSettings, validate
 from msvdtr_tf.datasets.sources import Sources, spelled_as, with_primary_language
 from msvdtr_tf.errors import UserError
+from msvdtr_tf.models.encoder_decoder import EncoderDecoder
 from msvdtr_tf.models.registry import architecture_of, complete_model_settings
 from msvdtr_tf.presets import Settings, changed
 from msvdtr_tf.storage.features import FeatureOrigin, Features
@@ -19,9 +20,9 @@ from msvdtr_tf.video.backbones import feature_origin, load_backbone
 logger = logging.getLogger(__name__)
 
 SAMPLE_BACKBONE = "pixels"
-# These say when to stop or save, and change no step that was taken.
+# These decide only when to stop, so changing them does not affect the steps already taken.
 CROSS_ENTROPY_LIMITS = {"training.epochs", "training.min_steps", "training.patience"}
-# These refuse an input or let it pass, and change no result.
+# These only decide whether an input is accepted, and change no result.
 INPUT_LIMITS = {"video.max_pixels", "training.max_rows", "search.max_beam", "search.max_rows"}
 MAY_CHANGE_ON_RESUME = {
     *INPUT_LIMITS,
@@ -32,24 +33,10 @@ MAY_CHANGE_ON_RESUME = {
     "self_critical.patience",
 }
 PATH_SETTINGS = (("source", "tokenizer"), ("target", "tokenizer"), ("video", "weights"))
-# Where XLA was measured to be no faster; the figures and the method are in docs/performance.md.
-SLOWER_WITH_XLA: dict[str, set[str]] = {
-    "CPU": {
-        "lstm-captioner",
-        "s2vt",
-        "transformer-captioner",
-        "transformer",
-        "gated-transformer",
-        "marian",
-        "cgru",
-        "attentive-cgru",
-        "initialized-cgru",
-    }
-}
 
 
 def with_absolute_paths(own: Settings) -> Settings:
-    """A run may be resumed or decoded from another folder."""
+    """Make the paths in the settings absolute, so that a run can be used from any folder."""
     for section, key in PATH_SETTINGS:
         values = own.get(section)
         if isinstance(values, dict) and isinstance(values.get(key), str | Path):
@@ -58,7 +45,7 @@ def with_absolute_paths(own: Settings) -> Settings:
 
 
 def without_paths(config: Config) -> dict[str, Any]:
-    """Return the settings by dotted key, but for those that may differ between machines."""
+    """Return the settings by dotted key, except for paths, which may differ between machines."""
     paths = {".".join(setting) for setting in PATH_SETTINGS}
     settings = _flatten(config.model_dump(mode="json"))
     return {key: value for key, value in settings if key not in paths}
@@ -73,13 +60,11 @@ def require_a_start(config: Config, fine_tuning: bool) -> None:
 
 
 def before_data(config: Config, own: Settings, sources: Sources) -> Config:
-    """Fill in what needs no data, so that a mistake in it shows before any long wait."""
+    """Complete and check the settings that need no data, so that mistakes are reported quickly."""
     architecture = architecture_of(config)
     config = architecture.complete_config(complete_model_settings(config))
     if config.training.xla is None:
-        config = changed(
-            config, {"training": {"xla": uses_xla_by_default(config.model.architecture)}}
-        )
+        config = changed(config, {"training": {"xla": uses_xla_by_default(architecture)}})
     has_own_backbone = architecture.published_feature_width(config) is not None
     if not sources.data and not has_own_backbone and "backbone" not in own.get("video", {}):
         config = changed(config, {"video": {"backbone": SAMPLE_BACKBONE}})
@@ -122,7 +107,7 @@ def declared_origin(
 
 
 def with_origin(config: Config, own: Settings, origin: FeatureOrigin | None) -> Config:
-    """Features that exist already supply their own backbone and frame count."""
+    """Record the backbone and the frame count that the features were actually made with."""
     actual = {"backbone": origin and origin.backbone, "frames": origin and origin.frames}
     for key, value in actual.items():
         asked = own.get("video", {}).get(key)
@@ -134,7 +119,7 @@ def with_origin(config: Config, own: Settings, origin: FeatureOrigin | None) -> 
 
 
 def on_resume(stored: Config, own: Settings, in_last_stage: bool = False) -> Config:
-    """Return the run's own settings, refusing whatever would make it another run."""
+    """Return the settings to resume with. Refuse changes that would alter the training so far."""
     config = spelled_as(stored, complete_model_settings(changed(stored, own)))
     unused = () if stored.video.backbone else ("video.backbone", "video.frames")
     differences = _differences(stored, config)
@@ -152,9 +137,9 @@ def on_resume(stored: Config, own: Settings, in_last_stage: bool = False) -> Con
 
 
 def on_fine_tuning(parent: Config, own: Settings, target: str | None = None) -> Config:
-    """Lay a user's settings over a trained run's, refusing those that its weights cannot follow.
+    """Apply a user's settings to a trained run's, and refuse changes to the model's shape.
 
-    A `target` among the run's further languages changes places with its main one.
+    If `target` is one of the run's additional languages, it becomes the main one.
     """
     parent = (
         with_primary_language(parent, target or changed(parent, own).target.language or "")
@@ -190,9 +175,9 @@ def _flatten(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str,
 
 
 def require_batch_size(training: TrainingSettings, sentences: int) -> None:
-    """Refuse a batch that would hold too many sentences at once, of a corpus with so many."""
+    """Refuse a batch size above `training.max_rows`. `sentences` is the training split's size."""
     rows = training.batch_size // (int(BUCKETS[0]) if training.batch_unit == "tokens" else 1)
-    if not training.xla:  # which would fill the batch up
+    if not training.xla:  # XLA pads every batch to its full size
         rows = min(rows, sentences)
     if (rows := rows // training.accumulation) > training.max_rows:
         raise UserError(
@@ -220,6 +205,6 @@ def warn_of_tiny_batches(training: TrainingSettings, own: Settings) -> None:
         )
 
 
-def uses_xla_by_default(architecture: str) -> bool:
+def uses_xla_by_default(architecture: type[EncoderDecoder]) -> bool:
     device = "GPU" if tf.config.list_logical_devices("GPU") else "CPU"
-    return architecture not in SLOWER_WITH_XLA.get(device, ())
+    return device in architecture.xla_devices

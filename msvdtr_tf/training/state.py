@@ -1,4 +1,4 @@
-"""How far a run has come, and what early stopping makes of its validations."""
+"""A run's progress, and the bookkeeping of early stopping."""
 
 from dataclasses import dataclass, field
 from math import inf
@@ -12,7 +12,7 @@ CROSS_ENTROPY, SELF_CRITICAL = STAGES = ("cross-entropy", "self-critical")
 
 
 class StepMetrics(NamedTuple):
-    """The sums of one step: the loss over its tokens, and any reward over its samples."""
+    """One step's loss summed over its tokens, and any reward summed over its samples."""
 
     loss: float
     tokens: int
@@ -26,10 +26,10 @@ class StepMetrics(NamedTuple):
 
 @dataclass
 class TrainingState:
-    """With the variables, all that a resumed run needs. Epochs and steps count on over stages."""
+    """What resuming needs besides the variables. Epochs and steps are counted across stages."""
 
     step: int = 0
-    batch: int = 0  # batches done in the epoch under way
+    batch: int = 0  # batches done in the current epoch
     loss: float = 0.0  # summed over those batches, as are the next four
     tokens: int = 0
     reward: float = 0.0
@@ -42,7 +42,7 @@ class TrainingState:
     stage: str = CROSS_ENTROPY
     earlier_epochs: int = 0  # done before this stage
     earlier_steps: int = 0
-    origin: Record = field(default_factory=dict)  # of the model that this stage started from
+    origin: Record = field(default_factory=dict)  # the validation of this stage's first model
 
     @property
     def epochs_done(self) -> int:
@@ -54,12 +54,12 @@ class TrainingState:
 
     @property
     def best(self) -> Record:
-        """The validation of the best model; empty until there is one."""
+        """The validation record of the best model, or an empty dict if there is none yet."""
         return self.history[self.best_epoch - 1] if self.best_epoch else self.origin
 
     @property
     def validations(self) -> list[Record]:
-        """The history, led by the starting model's record if that came from another run."""
+        """The history, preceded by the starting model's record if it came from another run."""
         return (
             self.history if self.earlier_epochs or not self.origin else [self.origin, *self.history]
         )
@@ -84,14 +84,14 @@ class TrainingState:
         self.seconds += seconds
 
     def end_epoch(self, record: Record, settings: TrainingSettings) -> bool:
-        """Take in an epoch's validation, and say whether it is the best so far."""
+        """Record an epoch's validation, and return whether it is the best so far."""
         best = _merit(self.best, settings) if self.best else (-inf, -inf)
         merit = _merit(record, settings)
         self.history.append(record)
         self._clear_epoch()
         if merit > best:
             self.best_epoch = self.epochs_done
-        # While the score is still 0, a falling loss is progress. At a score's ceiling it is not.
+        # While the score is still 0, a lower loss counts as progress. Later it only breaks ties.
         if merit[0] > best[0] or (merit > best and not merit[0]):
             self.stalled_epochs = 0
         elif self.step >= settings.min_steps:
@@ -105,6 +105,6 @@ class TrainingState:
 
 
 def _merit(record: Record, settings: TrainingSettings) -> tuple[float, float]:
-    """The score, and then the loss, which settles ties."""
+    """Return a key that orders validations by their score, and then by their loss."""
     score = 0.0 if settings.stop_on == "loss" else record[settings.stop_on]
     return score, -record["val_loss"]

@@ -16,10 +16,13 @@ from msvdtr_tf.training.steps import Steps
 CAPTION_METRICS = ("bleu", "rouge_l", "cider")
 TRANSLATION_METRICS = ("bleu", "chrf")
 LEAST_OCCURRENCES = 20
-RAREST_ENDING = 0.001  # of a word's or a bigram's occurrences; leaves room for broken captions
+# A word or bigram that ends a caption in at most this share of its occurrences is no real ending.
+RAREST_ENDING = 0.001
 
 
 class Validator:
+    """Computes the loss and the scores of the model on the validation split."""
+
     def __init__(
         self, generator: TextGenerator, steps: Steps, train: Examples, val: Examples
     ) -> None:
@@ -33,12 +36,12 @@ class Validator:
         self._endings = None if config.reads_text else Endings(train.normalized(config.target))
 
     def loss(self) -> float:
-        """The loss of a token. Every worker takes part."""
+        """Return the mean loss per token. Every worker must call this."""
         losses, tokens = zip(*map(self._steps.validate, self._batches), strict=True)
         return sum(losses) / sum(tokens)
 
     def scores(self) -> Record:
-        """Decode and score, on this worker alone."""
+        """Decode and score the validation split, without the other workers."""
         outputs = decode_examples(self._predictor, self._val)
         scores = dict(outputs.score(self._metrics).scores)
         if self._endings:
@@ -47,7 +50,7 @@ class Validator:
 
 
 class Endings:
-    """Learns from normalised captions in which words and bigrams they practically never end."""
+    """Detects unfinished captions: those that end in a way that training captions hardly do."""
 
     def __init__(self, captions: Iterable[str]) -> None:
         anywhere: Counter[tuple[str, ...]] = Counter()

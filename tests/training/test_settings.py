@@ -4,10 +4,9 @@ import tensorflow as tf
 from msvdtr_tf.config import TrainingSettings
 from msvdtr_tf.datasets.sources import Sources
 from msvdtr_tf.errors import UserError
-from msvdtr_tf.models.registry import ARCHITECTURES
+from msvdtr_tf.models import CGRUTranslator, EncoderDecoder
 from msvdtr_tf.presets import resolve_config
 from msvdtr_tf.training.settings import (
-    SLOWER_WITH_XLA,
     before_data,
     require_batch_size,
     uses_xla_by_default,
@@ -45,9 +44,8 @@ def test_a_batch_past_the_limit_is_refused_until_it_fits(training, sentences, me
 
 
 def test_xla_is_the_default_but_where_it_was_measured_to_be_slower(monkeypatch):
-    assert SLOWER_WITH_XLA["CPU"] <= set(ARCHITECTURES)
     monkeypatch.setattr(tf.config, "list_logical_devices", lambda kind: [])
-    assert not uses_xla_by_default("cgru")
-    assert uses_xla_by_default("one-that-nobody-measured")
+    assert not uses_xla_by_default(CGRUTranslator)
+    assert uses_xla_by_default(EncoderDecoder)
     monkeypatch.setattr(tf.config, "list_logical_devices", lambda kind: [kind])
-    assert uses_xla_by_default("cgru")
+    assert uses_xla_by_default(CGRUTranslator)
