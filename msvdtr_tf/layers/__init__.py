@@ -1,7 +1,8 @@
-"""Keras layers for encoder-decoder models. They use `keras.ops` alone, so any back end runs them.
+"""Keras layers for encoder-decoder models. They use only `keras.ops`, so they run on any back end.
 
-Layers that attend accept K times as many query rows as memory rows: rows `K*i` to `K*i + K - 1`
-read memory `i`. A clip's captions or a search's beam thus share one encoding, never copied.
+A memory is the encoder's output that a decoder attends to. The attention layers accept K times as
+many query rows as memory rows: rows `K*i` to `K*i + K - 1` read memory `i`. The captions of a clip,
+or the hypotheses of a beam, can therefore share one memory without copying it.
 """
 
 from msvdtr_tf.layers.attention import AdditiveAttention, DotProductAttention, MultimodalAttention

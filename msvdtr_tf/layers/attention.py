@@ -11,11 +11,15 @@ from msvdtr_tf.layers.core import Projection, Shape, Tensor, check_shared_rows, 
 
 @keras.saving.register_keras_serializable("msvdtr_tf")
 class AdditiveAttention(keras.layers.Layer):
-    """Bahdanau's attention: weights `softmax(v . tanh(Wc memory + Ws query))`, without biases.
+    """Bahdanau's attention, with the weights `softmax(v . tanh(Wc memory + Ws query))`.
 
     Shapes: `query` `[batch * K, any]` or `[batch * K, length, any]`, `memory`
     `[batch, positions, width]` and `memory_mask` `[batch, positions]` to the weighted sum of the
     memory, `[batch * K, width]` or `[batch * K, length, width]`.
+
+    Args:
+        units: The width of the hidden layer that scores each position. It has no bias.
+        **kwargs: The arguments of `keras.layers.Layer`, such as `name` and `dtype`.
 
     >>> tuple(AdditiveAttention(units=4)(ops.ones((6, 8)), ops.ones((2, 5, 3))).shape)
     (6, 3)
@@ -27,7 +31,7 @@ class AdditiveAttention(keras.layers.Layer):
         self.supports_masking = True
         plain = {"use_bias": False, "dtype": self.dtype_policy}
         self.query = Projection(units, name="query", **plain)
-        # Our models also call this one directly, and names in a functional model must differ.
+        # Models also call this layer directly, and a functional model needs unique names.
         self.key = Projection(units, name=f"{self.name}_key", **plain)
         self.energy = Projection(1, name="energy", **plain)
 
@@ -42,7 +46,17 @@ class AdditiveAttention(keras.layers.Layer):
     def attend(
         self, query: Tensor, keys: Tensor, memory: Tensor, mask: Tensor | None = None
     ) -> tuple[Tensor, Tensor]:
-        """Return the context and the weights, given `keys = layer.key(memory)`."""
+        """Attend with keys that were computed in advance.
+
+        Args:
+            query: As for calling the layer.
+            keys: The result of `layer.key(memory)`.
+            memory: `[batch, positions, width]`.
+            mask: `[batch, positions]`, false for padding.
+
+        Returns:
+            The weighted sum of the memory, and the attention weights.
+        """
         check_shared_rows(query, memory)
         batch, positions, width = ops.shape(memory)
         queries = ops.reshape(self.query(query), (batch, -1, 1, self.units))
@@ -61,11 +75,16 @@ class AdditiveAttention(keras.layers.Layer):
 
 @keras.saving.register_keras_serializable("msvdtr_tf")
 class DotProductAttention(keras.layers.Layer):
-    """Multi-head attention whose keys and values can be made once and read many times.
+    """Multi-head attention whose keys and values can be computed once and reused.
 
     Shapes: `query` `[batch * K, length, width]`, `memory` `[batch, positions, any]` and
     `memory_mask` `[batch, positions]` to `[batch * K, length, width]`.
-    `causal` hides later positions, and is for self-attention: pass one tensor as both.
+
+    Args:
+        heads: The number of heads. It must divide the query's width.
+        causal: Hide later positions. This is for self-attention, where `query` is also `memory`.
+        use_bias: Whether the four projections have biases.
+        **kwargs: The arguments of `keras.layers.Layer`, such as `name` and `dtype`.
 
     >>> tuple(DotProductAttention(heads=2)(ops.ones((6, 4, 8)), ops.ones((2, 5, 3))).shape)
     (6, 4, 8)
@@ -105,9 +124,16 @@ class DotProductAttention(keras.layers.Layer):
     def attend(
         self, query: Tensor, keys: Tensor, values: Tensor, mask: Tensor | None = None
     ) -> tuple[Tensor, Tensor]:
-        """Read projected keys and values, under a mask `[batch, 1 or length, positions]`.
+        """Attend with keys and values that were computed in advance.
 
-        Also returns the weights, averaged over heads: `[batch * K, length, positions]`.
+        Args:
+            query: `[batch * K, length, width]`.
+            keys: The result of `layer.key(memory)`.
+            values: The result of `layer.value(memory)`.
+            mask: `[batch, 1 or length, positions]`, false where attention is not allowed.
+
+        Returns:
+            The output, and the weights averaged over the heads, `[batch * K, length, positions]`.
         """
         check_shared_rows(query, keys)
         batch, positions, _ = ops.shape(keys)
@@ -137,14 +163,19 @@ class DotProductAttention(keras.layers.Layer):
 
 @keras.saving.register_keras_serializable("msvdtr_tf")
 class MultimodalAttention(keras.layers.Layer):
-    """One additive attention for each memory, fused as `tanh(Wf [context 1; context 2; ...])`.
+    """Attends to several memories, such as a sentence and a clip (Caglayan et al., 2016).
 
-    After Caglayan et al. (2016). With `activation=None` and one memory, it is plain attention
-    with an output matrix.
+    Each memory has its own additive attention, and the results are fused as
+    `tanh(Wf [context 1; context 2; ...])`.
 
     Shapes: `query` `[batch * K, any]` or `[batch * K, length, any]`, a list of `memories`
     `[batch, positions, any]` and a list `memories_mask` of `[batch, positions]`, to the query's
     shape with width `units`.
+
+    Args:
+        units: The width of each attention's hidden layer, and of the output.
+        activation: The activation after fusing, or None for a plain linear projection.
+        **kwargs: The arguments of `keras.layers.Layer`, such as `name` and `dtype`.
 
     >>> text, video = ops.ones((2, 5, 6)), ops.ones((2, 30, 7))
     >>> tuple(MultimodalAttention(units=4)(ops.ones((2, 8)), [text, video]).shape)
@@ -178,7 +209,17 @@ class MultimodalAttention(keras.layers.Layer):
         return self.attend(query, self.project_memories(memories), memories, masks)[0]
 
     def project_memories(self, memories: Sequence[Tensor]) -> list[Tensor]:
-        """Make each memory's keys, which do not depend on the query."""
+        """Compute each memory's keys, which do not depend on the query.
+
+        Args:
+            memories: Tensors `[batch, positions, any]`.
+
+        Returns:
+            The keys for `attend`, one tensor for each memory.
+
+        Raises:
+            ValueError: The tensors are symbolic. Call this inside a layer's `call`.
+        """
         if any(keras.backend.is_keras_tensor(memory) for memory in memories):
             raise ValueError(
                 "project_memories belongs in the call() of a layer. Used while a functional model "
@@ -193,7 +234,17 @@ class MultimodalAttention(keras.layers.Layer):
         memories: Sequence[Tensor],
         masks: Sequence[Tensor | None],
     ) -> tuple[Tensor, list[Tensor]]:
-        """Return the fused context, and the weights over each memory."""
+        """Attend with keys that were computed in advance.
+
+        Args:
+            query: As for calling the layer.
+            keys: The result of `project_memories`.
+            memories: Tensors `[batch, positions, any]`.
+            masks: A mask `[batch, positions]` or None for each memory.
+
+        Returns:
+            The fused context, and a list of the attention weights over each memory.
+        """
         reads = [
             attention.attend(query, *arguments)
             for attention, *arguments in zip(self.attentions, keys, memories, masks, strict=True)

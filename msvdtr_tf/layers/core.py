@@ -42,7 +42,7 @@ def masked_max(sequences: Tensor, mask: Tensor | None) -> Tensor:
 
 
 def check_shared_rows(query: Tensor, memory: Tensor) -> None:
-    """Refuse rows that do not share a memory evenly: a reshape might mix them up unnoticed."""
+    """Refuse a query whose rows are not a multiple of the memory's. A reshape would mix them up."""
     rows, batch = query.shape[0], memory.shape[0]
     if isinstance(rows, int) and isinstance(batch, int) and batch and rows % batch:
         raise ValueError(
@@ -53,7 +53,9 @@ def check_shared_rows(query: Tensor, memory: Tensor) -> None:
 
 @keras.saving.register_keras_serializable("msvdtr_tf")
 class Projection(keras.layers.Dense):
-    """`Dense`, computed on a 2-D view: on the CPU that is up to 2.5 times faster on sequences.
+    """A `Dense` layer that is up to 2.5 times faster on sequences on a CPU.
+
+    It flattens its input to two dimensions for the product, and takes the arguments of `Dense`.
 
     Shapes: `[..., width]` to `[..., units]`.
 
@@ -68,12 +70,18 @@ class Projection(keras.layers.Dense):
 
 @keras.saving.register_keras_serializable("msvdtr_tf")
 class TiedOutput(keras.layers.Layer):
-    """Turns states into logits with the matrix of an `Embedding` (Press and Wolf, 2017).
+    """An output layer that shares its matrix with an `Embedding` (Press and Wolf, 2017).
 
-    Shapes: `[..., embedding width]` to `[..., vocabulary]`.
+    Shapes: `[..., embedding width]` to logits `[..., vocabulary]`.
 
-    Saving keeps the tie if both layers belong directly to the same model. As for any shared layer,
-    Keras cannot load it across the border of a nested model, and `clone_model` undoes it.
+    Saving keeps the matrix shared if both layers belong directly to the same model. As with any
+    shared layer, Keras cannot load it if only one is in a nested model, and `clone_model` makes
+    two matrices of it.
+
+    Args:
+        embedding: The layer whose matrix is shared.
+        use_bias: Whether to add a bias to the logits.
+        **kwargs: The arguments of `keras.layers.Layer`, such as `name` and `dtype`.
 
     >>> embedding = keras.layers.Embedding(50, 8)
     >>> tuple(TiedOutput(embedding)(embedding(ops.array([[4, 5, 6]]))).shape)
@@ -122,7 +130,7 @@ class TiedOutput(keras.layers.Layer):
 
 @keras.saving.register_keras_serializable("msvdtr_tf")
 class RepeatRows(keras.layers.Layer):
-    """Gives each of a memory's K sentences its own copy of the decoder's first state.
+    """Repeats a decoder's first state, once for each of the K sentences that share an input.
 
     Shapes: `state` `[batch, width]` and `sentences` `[batch * K, ...]` to `[batch * K, width]`.
 

@@ -1,9 +1,9 @@
-"""Recurrent layers and the conditional GRU cell, which project all their inputs before the loop.
+"""The conditional GRU cell, and recurrent layers that project all inputs before their loop.
 
-One large product is much faster than a small one at each step, and so is its gradient. The
-weights and the results are those of Keras's own layers. A cell here offers `project(inputs)`, and
-its `call` takes the result. None uses cuDNN, whose kernel neither compiles with XLA nor belongs in
-an export for any device.
+One large matrix product is much faster than a small one at each step. The weights and the results
+are those of Keras's own layers. These "hoisted" cells have a method `project(inputs)`, and their
+`call` takes its result. None uses cuDNN, whose kernel does not compile with XLA and would tie an
+export to GPUs.
 """
 
 from collections.abc import Sequence
@@ -59,7 +59,7 @@ class HoistedLSTMCell(keras.layers.LSTMCell):
         return hidden, [hidden, carry]
 
 
-# Keras files a layer's weights under its class's name, so these two keep the stock ones.
+# Keras saves a layer's weights under its class name, so these two use the names of Keras's own.
 @_register
 class RNN(keras.layers.RNN):
     """Runs a cell that has `project`."""
@@ -81,17 +81,25 @@ class LSTM(RNN):
 
 @keras.saving.register_keras_serializable("msvdtr_tf")
 class ConditionalGRUCell(keras.layers.Layer):
-    """Two GRUs with attention between them (Sennrich et al., 2017), for `keras.layers.RNN`.
+    """A conditional GRU (CGRU): two GRUs with attention between them (Sennrich et al., 2017).
 
         s' = GRU1(input, s);  z = attention(s', memories);  s = GRU2(z, s');  output = [s; z]
 
-    An RNN has no constants, so the memories travel in the state: `[s, *memories, *masks]`.
-    Inside a layer's `call`, append `cell.attention.project_memories(memories)` to make the keys
-    once and not at each step. Several memories are read with multimodal attention.
+    Use it in `keras.layers.RNN`. That layer cannot pass constants to a cell, so the memories are
+    part of the state: `[s, *memories, *masks]`. Inside a layer's `call`, you can append
+    `cell.attention.project_memories(memories)` to compute the keys once instead of at each step.
 
     Shapes: input `[batch * K, any]`, `s` `[batch * K, units]`, each memory
     `[batch, positions, its width]` and each mask `[batch, positions]` to `[batch * K, 2 * units]`.
     Pad the inputs at their end and give the RNN no `mask`: Keras cannot mask such a state on JAX.
+
+    Args:
+        units: The width of the state `s`.
+        memory_widths: The width of each memory. Several are read with `MultimodalAttention`.
+        **kwargs: The arguments of `keras.layers.Layer`, such as `name` and `dtype`.
+
+    Raises:
+        ValueError: `memory_widths` is empty.
 
     >>> rnn = keras.layers.RNN(ConditionalGRUCell(4, memory_widths=[6]), return_sequences=True)
     >>> state = [ops.zeros((2, 4)), ops.ones((2, 5, 6)), ops.ones((2, 5))]
@@ -124,7 +132,18 @@ class ConditionalGRUCell(keras.layers.Layer):
     def advance(
         self, inputs: Tensor, states: Sequence[Tensor]
     ) -> tuple[Tensor, Tensor, list[Tensor]]:
-        """One step: the output, the new `s`, and the weights over each memory."""
+        """Run one step, and also return the attention weights.
+
+        Args:
+            inputs: `[batch * K, any]`.
+            states: `[s, *memories, *masks]`, optionally followed by the memories' keys.
+
+        Returns:
+            The output, the new `s`, and a list of the attention weights over each memory.
+
+        Raises:
+            ValueError: `states` has the wrong number of tensors.
+        """
         count = len(self.memory_widths)
         hidden, *constants = states
         if len(constants) not in (2 * count, 3 * count):
@@ -149,7 +168,7 @@ class ConditionalGRUCell(keras.layers.Layer):
 
 @keras.saving.register_keras_serializable("msvdtr_tf")
 class HoistedConditionalGRUCell(ConditionalGRUCell):
-    """The same cell for `hoisted_rnn.RNN`: its inputs have been through `project`."""
+    """A `ConditionalGRUCell` for this module's `RNN`, which projects the inputs in advance."""
 
     def project(self, inputs: Tensor) -> Tensor:
         return self.first.project(inputs)

@@ -14,7 +14,7 @@ KeysAndValues = tuple[Tensor, Tensor]
 
 @keras.saving.register_keras_serializable("msvdtr_tf")
 class SinusoidalPositions(keras.layers.Layer):
-    """Multiplies its input by `scale` and adds position signals: sines first, then cosines.
+    """Multiplies its input by `scale` and adds position encodings: sines, then cosines.
 
     Shapes: `[batch, length, width]`, unchanged. `start` is the first position, for decoding.
 
@@ -22,6 +22,7 @@ class SinusoidalPositions(keras.layers.Layer):
         scale: The factor for the input.
         endpoint: Whether the frequencies fall from 1 all the way to 1/10,000, as in tensor2tensor,
             or stop one step short of that, as in Marian.
+        **kwargs: The arguments of `keras.layers.Layer`, such as `name` and `dtype`.
 
     >>> ops.convert_to_numpy(SinusoidalPositions()(ops.zeros((1, 1, 4)))).tolist()
     [[[0.0, 0.0, 1.0, 1.0]]]
@@ -115,9 +116,18 @@ class TransformerBlock(keras.layers.Layer):
 
 @keras.saving.register_keras_serializable("msvdtr_tf")
 class TransformerEncoderBlock(TransformerBlock):
-    """Self-attention and a feed-forward network, normalised before or after each.
+    """A Transformer encoder layer: self-attention, then a feed-forward network.
 
     Shapes: `inputs` `[batch, length, width]`, unchanged; `mask` `[batch, length]`.
+
+    Args:
+        heads: The number of attention heads. It must divide the input's width.
+        feed_forward: The width of the feed-forward network's hidden layer.
+        dropout: The dropout rate on each sub-layer's output.
+        norm_first: Apply layer normalisation before each sub-layer instead of after it.
+        attention_bias: Whether the attention's projections have biases.
+        activation: The feed-forward network's activation.
+        **kwargs: The arguments of `keras.layers.Layer`, such as `name` and `dtype`.
 
     >>> block = TransformerEncoderBlock(heads=2, feed_forward=16)
     >>> tuple(block(keras.ops.ones((2, 5, 8))).shape)
@@ -138,10 +148,19 @@ class TransformerEncoderBlock(TransformerBlock):
 
 @keras.saving.register_keras_serializable("msvdtr_tf")
 class TransformerDecoderBlock(TransformerBlock):
-    """Causal self-attention, attention over a memory, and a feed-forward network.
+    """A Transformer decoder layer: causal self-attention, attention to a memory, feed-forward.
 
     Shapes: `inputs` `[batch * K, length, width]`, unchanged; `memory` `[batch, positions, any]`;
     `inputs_mask` `[batch * K, length]`; `memory_mask` `[batch, positions]`.
+
+    Args:
+        heads: The number of attention heads. It must divide the input's width.
+        feed_forward: The width of the feed-forward network's hidden layer.
+        dropout: The dropout rate on each sub-layer's output.
+        norm_first: Apply layer normalisation before each sub-layer instead of after it.
+        attention_bias: Whether the attention's projections have biases.
+        activation: The feed-forward network's activation.
+        **kwargs: The arguments of `keras.layers.Layer`, such as `name` and `dtype`.
 
     >>> block = TransformerDecoderBlock(heads=2, feed_forward=16)
     >>> tuple(block(ops.ones((6, 4, 8)), ops.ones((2, 5, 8))).shape)
@@ -174,7 +193,14 @@ class TransformerDecoderBlock(TransformerBlock):
         return self._apply_feed_forward(states, training)
 
     def project_memory(self, memory: Tensor) -> KeysAndValues:
-        """Make the keys and values that every `step` reads."""
+        """Compute the memory's keys and values once, for every `step` to read.
+
+        Args:
+            memory: The encoder's output, `[batch, positions, any]`.
+
+        Returns:
+            The keys and the values, each `[batch, positions, width]`.
+        """
         return self.cross_attention.key(memory), self.cross_attention.value(memory)
 
     def step(
@@ -184,10 +210,17 @@ class TransformerDecoderBlock(TransformerBlock):
         memory: KeysAndValues,
         memory_mask: Tensor | None = None,
     ) -> tuple[Tensor, KeysAndValues, Tensor]:
-        """Decode one position `[batch * K, 1, width]`, given the cache of those before it.
+        """Decode one position, reusing the keys and values of the earlier ones.
 
-        The cache starts as two tensors `[batch * K, 0, width]`. Returns the output, the longer
-        cache, and the weights over the memory.
+        Args:
+            inputs: The new position, `[batch * K, 1, width]`.
+            cache: The earlier positions' keys and values. Start with two tensors
+                `[batch * K, 0, width]`.
+            memory: The result of `project_memory`.
+            memory_mask: `[batch, positions]`, false for padding.
+
+        Returns:
+            The output, the cache with the new position, and the attention weights over the memory.
         """
         normed = self._enter(self.self_norm, inputs)
         keys = ops.concatenate([cache[0], self.self_attention.key(normed)], axis=1)

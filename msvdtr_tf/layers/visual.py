@@ -12,9 +12,14 @@ from msvdtr_tf.layers.core import Projection, Shape, Tensor, masked_max, masked_
 
 @keras.saving.register_keras_serializable("msvdtr_tf")
 class FrameMask(keras.layers.Layer):
-    """Finds a clip's real frames: rows of zeros at its end are padding, but never its first row.
+    """Computes a mask that is false for padding, which is the rows of zeros at a clip's end.
+
+    A clip's first frame always counts as real.
 
     Shapes: `[batch, frames, width]` to booleans `[batch, frames]`.
+
+    Args:
+        **kwargs: The arguments of `keras.layers.Layer`, such as `name` and `dtype`.
 
     >>> frames = ops.array([[[1.0], [0.0], [2.0], [0.0]]])
     >>> ops.convert_to_numpy(FrameMask()(frames)).tolist()
@@ -42,9 +47,14 @@ class FrameMask(keras.layers.Layer):
 
 @keras.saving.register_keras_serializable("msvdtr_tf")
 class FeatureScaling(keras.layers.Layer):
-    """Centres and scales each feature, then brings each frame to a mean square of one.
+    """Standardises each feature, then scales each frame to a mean square of one.
 
-    Any backbone's features then suit the same learning rate. Shapes: `[..., width]`, unchanged.
+    The same learning rate then suits the features of any image model. Call `adapt` before training.
+
+    Shapes: `[..., width]`, unchanged.
+
+    Args:
+        **kwargs: The arguments of `keras.layers.Layer`, such as `name` and `dtype`.
 
     >>> scaling = FeatureScaling()
     >>> scaling.adapt([np.array([[1.0, 10.0], [3.0, 12.0]])])
@@ -63,7 +73,14 @@ class FeatureScaling(keras.layers.Layer):
         self.deviation = self.add_weight(name="deviation", initializer="ones", **fixed)
 
     def adapt(self, clips: Iterable[np.ndarray]) -> None:
-        """Take the statistics of the training clips, each `[..., width]`, in one pass."""
+        """Compute each feature's mean and deviation in one pass over the training clips.
+
+        Args:
+            clips: Arrays `[..., width]`, without padding.
+
+        Raises:
+            ValueError: There are no frames.
+        """
         count, total, squares = 0, np.zeros(1), np.zeros(1)
         for clip in clips:
             frames = np.asarray(clip, np.float64).reshape(-1, np.shape(clip)[-1])
@@ -76,7 +93,7 @@ class FeatureScaling(keras.layers.Layer):
         if not self.built:
             self.build(mean.shape)
         self.mean.assign(mean)
-        # The shared term keeps a feature that hardly varies from turning its noise into signal.
+        # Adding the mean variance keeps a nearly constant feature's noise from being amplified.
         self.deviation.assign(np.sqrt(variance + (variance.mean() or 1.0)))
 
     def call(self, frames: Tensor) -> Tensor:
@@ -90,12 +107,15 @@ class FeatureScaling(keras.layers.Layer):
 
 @keras.saving.register_keras_serializable("msvdtr_tf")
 class GatedFusion(keras.layers.Layer):
-    """Adds as much of a clip to each word as a learned gate lets through (Wu et al., 2021).
+    """Adds a clip's mean features to each word, weighted by a learned gate (Wu et al., 2021).
 
         v = W mean(frames) + b;  output = text + sigmoid(G [text; v] + c) * v
 
     Shapes: `text` `[batch, length, width]`, unchanged; `frames` `[batch, frames, any]`;
     `frames_mask` `[batch, frames]`.
+
+    Args:
+        **kwargs: The arguments of `keras.layers.Layer`, such as `name` and `dtype`.
 
     >>> tuple(GatedFusion()(ops.ones((2, 5, 8)), ops.ones((2, 30, 16))).shape)
     (2, 5, 8)
@@ -125,9 +145,15 @@ class GatedFusion(keras.layers.Layer):
 
 @keras.saving.register_keras_serializable("msvdtr_tf")
 class VisualInitialization(keras.layers.Layer):
-    """First states for an encoder and a decoder: `tanh(W max(frames) + b)`, with a `b` for each.
+    """Computes the first states of an encoder and a decoder from a clip.
+
+    Each is `tanh(W max(frames) + b)`. They share `W`, and each has its own `b`.
 
     Shapes: `frames` `[batch, frames, width]` and `mask` `[batch, frames]` to two `[batch, units]`.
+
+    Args:
+        units: The width of each state.
+        **kwargs: The arguments of `keras.layers.Layer`, such as `name` and `dtype`.
 
     >>> encoder_state, decoder_state = VisualInitialization(4)(ops.ones((2, 30, 16)))
     >>> tuple(decoder_state.shape)
