@@ -10,7 +10,7 @@ import keras
 import tensorflow as tf
 
 from msvdtr_tf.config import TextSettings
-from msvdtr_tf.models import EncoderDecoder, TransformerTranslator
+from msvdtr_tf.models import TransformerTranslator
 from msvdtr_tf.text import Tokenizer, build_tokenizer
 from msvdtr_tf.token_ids import BOS, EOS, PAD
 
@@ -36,18 +36,6 @@ def make_batches(english: Tokenizer, turkish: Tokenizer) -> tf.data.Dataset:
     return pairs.batch(9).map(to_ids).cache().repeat(80)
 
 
-def search_greedily(model: EncoderDecoder, source: tf.Tensor, limit: int = 10) -> tf.Tensor:
-    memory = model.encode({"source": source})
-    state, token = model.initial_state(memory), tf.fill((len(source),), BOS)
-    tokens, ended = [], tf.zeros(len(source), tf.bool)
-    while len(tokens) < limit and not tf.reduce_all(ended):
-        logits, state, _ = model.step(token, state, memory)
-        token = tf.where(ended, PAD, tf.argmax(logits, -1, tf.int32))
-        tokens.append(token)
-        ended |= token == EOS
-    return tf.stack(tokens, axis=1)
-
-
 def main(path: Path) -> list[str]:
     """Train, save and reload. Returns the translations of the training sentences."""
     keras.utils.set_random_seed(0)
@@ -66,7 +54,7 @@ def main(path: Path) -> list[str]:
     model.save(path)
 
     loaded = keras.saving.load_model(path, compile=False)
-    ids = search_greedily(loaded, with_end(english(ENGLISH)))
+    ids = loaded.generate({"source": with_end(english(ENGLISH))}, max_length=10)
     return [sentence.decode() for sentence in turkish.detokenize(ids).numpy()]
 
 

@@ -37,6 +37,7 @@ CANNOT_RUN = {
     r"MSVDTR_DATA|wmt18_|multi30k_|msvd_scn_|tatoeba": "needs the real data",
     r"^python benchmarks/": "measures real runs",
     r"report runs/tables/": "needs the 78 runs of the paper's tables",
+    r"gru-small|runs/gru": "needs the example plug-in; tests/examples installs and runs it",
     r"foreign_model\.py": "needs a process of its own for JAX; tests/examples runs it",
 }
 # What a command asks for, and the less that it gets.
@@ -180,9 +181,9 @@ def shrunk(preset):
 def once_for_each_file(load):
     loaded = {}
 
-    def load_once(path):
+    def load_once(path, *arguments):
         if (content := path.read_bytes()) not in loaded:
-            loaded[content] = load(path)
+            loaded[content] = load(path, *arguments)
         return loaded[content]
 
     return load_once

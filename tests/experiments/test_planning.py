@@ -148,12 +148,12 @@ def test_a_grids_paths_are_read_from_its_folder(plan, tmp_path):
         ({"only": ["lstm-wrod"]}, "Did you mean lstm-word"),
         ({"settings": {"model.widht": 8}}, "Did you mean model.width"),
         ({"settings": {"training.epoch": 8}}, "Did you mean training.epochs"),
-        ({"settings": {"training.seed": 8}}, "--seeds"),
+        ({"settings": {"training.seed": 8}}, "`seeds`"),
         ({"preset": "caption-small"}, "lstm-word and transformer-word are the same"),
-        ({"outside_text": None}, "--outside-text"),
+        ({"outside_text": None}, "`outside_text`"),
         ({"outside_text": "absent.txt"}, "Cannot read absent.txt"),
         ({"segmenters": {"bpe30": "codes"}}, "Did you mean bpe30k"),
-        ({"features": None}, "--videos DIR or --features"),
+        ({"features": None}, "`videos` or `features`"),
     ],
 )
 def test_mistakes_show_before_any_training(plan, options, message):
