@@ -231,7 +231,7 @@ def test_the_manual_can_be_followed(cli, tiny_and_offline, tiny_default_models):
 
     made = ["corpus/train.tsv", "outputs/hypotheses.tsv", "runs/tables/table4.md", "report.html"]
     made += ["saved_models/translate-1/1/saved_model.pb", "talk.tr.vtt", "translator.keras"]
-    made += ["subtitles/val_001.tr.srt"]
+    made += ["subtitles/test_001.tr.srt"]
     assert [name for name in made if not Path(name).is_file()] == []
 
 

@@ -116,7 +116,7 @@ def test_mistakes_exit_2_with_their_cause(cli, captioner, translator, video, tmp
     run, english = captioner.run.path, make_run(tmp_path / "en", "transformer", {"language": "en"})
     for arguments, cause in [
         ((run, video, "--translate", english.run.path), "writes tr, but"),
-        ((run, video, "--translate", run), "a run of --task translate"),
+        ((run, video, "--translate", run), "a translate run is needed"),
         ((run, video, "--translate", run, "--n-best", 2), "does not go with --n-best"),
         ((run, video, "--sample", "--beam", 2), "Leave it out to sample"),
         ((run, video, "--samples", 5000), "raise search.max_beam"),
