@@ -1,4 +1,4 @@
-"""Text and features in, text out, all in the graph: what `decode` runs and an export holds."""
+"""Turns text and features into text inside the TensorFlow graph, for `decode` and for exports."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -31,10 +31,16 @@ def end_and_pad(ids: tf.RaggedTensor, max_length: int | None = None) -> tf.Tenso
 
 @dataclass(frozen=True)
 class TextGenerator:
-    """A model with its tokenizers.
+    """A model with its tokenizers and settings. Its methods run in the TensorFlow graph.
 
-    Its methods take a dict of `source` (strings `[batch]`), `features`
-    (float32 `[batch, frames, width]`) or both.
+    Their `inputs` is a dictionary with `source` (strings of shape `[batch]`), `features` (float32
+    of shape `[batch, frames, width]`), or both.
+
+    Attributes:
+        model: The captioner or translator.
+        config: The run's settings.
+        target_tokenizer: The tokenizer of the output.
+        source_tokenizer: The tokenizer of the source, or None for a captioner.
     """
 
     model: EncoderDecoder
@@ -43,9 +49,17 @@ class TextGenerator:
     source_tokenizer: Tokenizer | None = None
 
     def with_search(self, changes: Mapping[str, Any]) -> Self:
-        """Return a generator on the same weights with some search settings changed.
+        """Change some search settings.
 
-        To name a `beam` is to ask for beam search: it ends sampling, and consensus over samples.
+        Args:
+            changes: New values by key, such as `{"beam": 12}`. For a generator that samples,
+                setting `beam` switches to beam search and turns MBR off.
+
+        Returns:
+            A generator that shares this one's weights.
+
+        Raises:
+            UserError: If a key is unknown or a value is invalid.
         """
         if "beam" in changes and "method" not in changes and self.config.search.method == "sample":
             changes = {"method": "beam", "consensus": "none", **changes}
@@ -54,7 +68,7 @@ class TextGenerator:
 
     @property
     def tokenizers(self) -> dict[str, Tokenizer]:
-        """By side: `target`, and for a translator `source`."""
+        """The tokenizers by side: `target`, and for a translator also `source`."""
         sides = {"source": self.source_tokenizer, "target": self.target_tokenizer}
         return {side: tokenizer for side, tokenizer in sides.items() if tokenizer is not None}
 
@@ -69,6 +83,14 @@ class TextGenerator:
         return specs
 
     def model_inputs(self, inputs: Tensors) -> Tensors:
+        """Tokenize the source and prepare the inputs for `model.encode`.
+
+        Args:
+            inputs: `source`, `features` or both.
+
+        Returns:
+            Padded `source` ids, `frames` or both.
+        """
         prepared = {}
         if self.source_tokenizer is not None:
             ids = self.source_tokenizer(inputs["source"])
@@ -93,9 +115,14 @@ class TextGenerator:
         return {**inputs, "source": source}, words
 
     def generate(self, inputs: Tensors) -> Tensors:
-        """Return `text` and `score` `[batch, search.width]`, and the `ids` behind them.
+        """Run beam search or sampling. MBR reranking is left to `Predictor`.
 
-        A beam comes best first, and samples as they were drawn. Consensus is `Predictor`'s.
+        Args:
+            inputs: `source`, `features` or both.
+
+        Returns:
+            `text` and `score`, each of shape `[batch, candidates]`, and the token `ids`. Beam
+            search lists the best first, and sampling lists sentences in the order drawn.
         """
         inputs, copied = self.hide_unknown_words(inputs)
         search, prepared = self.config.search, self.model_inputs(inputs)
@@ -113,7 +140,15 @@ class TextGenerator:
         return {"text": text, "score": scores, "ids": ids}
 
     def follow(self, inputs: Tensors, ids: tf.Tensor) -> tuple[tf.Tensor, Tensors]:
-        """Return the score that search would give to `ids`, and the attention along them."""
+        """Score given sentences in the same way as the search scores its own.
+
+        Args:
+            inputs: `source`, `features` or both.
+            ids: One sentence for each input, of shape `[batch, length]`, with EOS and padding.
+
+        Returns:
+            The scores, of shape `[batch]`, and the attention weights as `force` returns them.
+        """
         memory = self.model.encode(self.model_inputs(inputs))
         log_probs, attention = force(self.model, memory, ids, self.target_tokenizer.start_token)
         penalty = length_penalty(tf.math.count_nonzero(ids, axis=1), self.config.search)
@@ -153,7 +188,7 @@ class TextGenerator:
         return Beams(ids, tf.reduce_sum(log_probs, axis=2) / penalty)
 
     def _seeds(self, inputs: Tensors) -> tf.Tensor:
-        """A seed for each input, from its content, whatever its place, neighbours and padding."""
+        """Derive each input's seed from its content, so that batching and padding do not matter."""
         keys = []
         if "source" in inputs:
             keys.append(tf.strings.to_hash_bucket_fast(inputs["source"], 2**62))
@@ -170,7 +205,7 @@ class TextGenerator:
             return tf.fill(tf.shape(prepared["frames"])[:1], longest)
         lengths = tf.math.count_nonzero(prepared["source"], axis=1, dtype=tf.int32) - 1
         if self.config.degradation.keep_first is None:
-            # Stops a model that repeats itself. Words may face subwords, hence the room.
+            # Stops a model that repeats itself, with room for a word to become several subwords.
             longest = tf.minimum(4 * lengths + 16, longest)
         return tf.where(lengths == 0, 0, longest)
 
@@ -178,10 +213,17 @@ class TextGenerator:
 def force(
     model: EncoderDecoder, memory: Tensors, ids: tf.Tensor, start_token: int = BOS
 ) -> tuple[tf.Tensor, Tensors]:
-    """Score `ids` `[batch, length]`, which end in EOS and are then padded.
+    """Compute the log probability of each token of given sentences (forced decoding).
 
-    Returns each token's log probability (0 for padding) and the attention weights
-    `[batch, length, positions]` for each input that the model attends to.
+    Args:
+        model: The model. Only its `initial_state` and `step` are used.
+        memory: The result of `model.encode` for the batch.
+        ids: One sentence for each input, of shape `[batch, length]`, with EOS and then padding.
+        start_token: The first token that the decoder reads.
+
+    Returns:
+        Each token's log probability (0 for padding), and a dictionary with attention weights of
+        shape `[batch, length, positions]` for each input that the model attends to.
     """
 
     def read(step: tf.Tensor, previous: tf.Tensor, state: Tensors) -> tuple[Tensors, Tensors]:

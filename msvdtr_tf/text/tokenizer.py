@@ -1,4 +1,4 @@
-"""The Keras layer that turns sentences into ids and back, and the reading of saved tokenizers."""
+"""The Keras layer that turns sentences into token ids and back, and the loading of saved ones."""
 
 import base64
 import hashlib
@@ -42,10 +42,10 @@ UNKNOWN_LANGUAGE = "und"
 
 @dataclass(frozen=True)
 class Vocabulary:
-    """What was learned: the pieces that follow the special ones, and the file that makes them.
+    """A tokenizer's learned pieces, without the special tokens, and its segmenter's model file.
 
-    One that serves several `languages` ends in a token for each, to start its sentences with.
-    A translator whose source vocabulary has `known_words` copies all other words; see `WordCopier`.
+    A vocabulary for several `languages` ends with one start token for each language. A translator
+    whose source vocabulary has `known_words` copies all other words; see `WordCopier`.
     """
 
     segmentation: str
@@ -56,7 +56,7 @@ class Vocabulary:
 
     @property
     def language_pieces(self) -> tuple[str, ...]:
-        """How the language tokens are shown. No piece of text holds a space."""
+        """The names of the language tokens. They contain a space, so no text can match them."""
         return tuple(f"<in {language}>" for language in self.languages)
 
     def checksum(self) -> str:
@@ -66,20 +66,27 @@ class Vocabulary:
 
 @keras.saving.register_keras_serializable(package="msvdtr_tf")
 class Tokenizer(keras.layers.Layer):
-    """Normalises and segments sentences with stock ops, for tf.data and for SavedModels.
+    """A Keras layer that normalises sentences, splits them into pieces and returns their ids.
 
-    Get one from `build_tokenizer`, `learn_tokenizer` or `load_tokenizer`.
+    Create one with `build_tokenizer`, `learn_tokenizer` or `load_tokenizer`. It uses only
+    TensorFlow and tensorflow-text operations, so it runs in `tf.data` and in a SavedModel.
 
-    Call: strings `[B]` to ragged int32 ids `[B, None]`, with no BOS or EOS and no cutting.
-    With `training=True` and `sampling` above 0, the segmentation is sampled.
+    Args:
+        vocabulary: The learned pieces and the segmenter's model.
+        language: The language code, which decides how letters are lower-cased.
+        normalization: `caption`, `cased` or `none`.
+        sampling: The strength of SentencePiece's subword sampling in training. 0 turns it off.
+        name: The layer's name.
 
-    >>> from msvdtr_tf.config import TextSettings
-    >>> from msvdtr_tf.text import build_tokenizer
-    >>> tokenizer = build_tokenizer(TextSettings(language="tr"), ["Kedi uyuyor.", "Kedi koşuyor."])
-    >>> tokenizer(["KEDİ uyuyor", "kedi yüzüyor"]).to_list()
-    [[4, 6], [4, 1]]
-    >>> tokenizer.detokenize([[2, 4, 6, 3, 0]]).numpy().tolist()
-    [b'kedi uyuyor']
+    Examples:
+        >>> from msvdtr_tf.config import TextSettings
+        >>> from msvdtr_tf.text import build_tokenizer
+        >>> sentences = ["Kedi uyuyor.", "Kedi koşuyor."]
+        >>> tokenizer = build_tokenizer(TextSettings(language="tr"), sentences)
+        >>> tokenizer(["KEDİ uyuyor", "kedi yüzüyor"]).to_list()
+        [[4, 6], [4, 1]]
+        >>> tokenizer.detokenize([[2, 4, 6, 3, 0]]).numpy().tolist()
+        [b'kedi uyuyor']
     """
 
     def __init__(
@@ -116,34 +123,54 @@ class Tokenizer(keras.layers.Layer):
 
     @property
     def segmentation(self) -> str:
+        """The name of the segmentation method, such as `word` or `spm-unigram`."""
         return self.vocabulary.segmentation
 
     @property
     def pieces(self) -> list[str]:
-        """Every piece, by id."""
+        """Every piece of the vocabulary, in order of id."""
         return [*SPECIAL_PIECES, *self.vocabulary.pieces, *self.vocabulary.language_pieces]
 
     @property
     def vocabulary_size(self) -> int:
+        """The number of ids, including the special and language tokens."""
         return self.language_ids.stop
 
     @property
     def language_ids(self) -> range:
+        """The ids of the language tokens. The range is empty if there is only one language."""
         first = len(SPECIAL_PIECES) + len(self.vocabulary.pieces)
         return range(first, first + len(self.vocabulary.languages))
 
     @property
     def start_tokens(self) -> dict[str, int]:
-        """What a decoder reads first, by language: BOS, if there is only one."""
+        """The decoder's first token for each language. It is BOS if there is only one language."""
         tokens = dict(zip(self.vocabulary.languages, self.language_ids, strict=True))
         return tokens or {self.language: BOS}
 
     def call(self, sentences: Any, training: bool | None = False) -> tf.RaggedTensor:
+        """Turn sentences into token ids.
+
+        Args:
+            sentences: Raw strings, of shape `[batch]`.
+            training: Whether to sample the segmentation, if `sampling` is above 0.
+
+        Returns:
+            Ragged int32 ids of shape `[batch, None]`, without BOS or EOS, and never truncated.
+        """
         pieces = self.segment(sentences, training=bool(training))
         return pieces.with_values(self._ids.lookup(pieces.values))
 
     def segment(self, sentences: Any, training: bool = False) -> tf.RaggedTensor:
-        """Turn strings `[B]` into pieces `[B, None]`. A piece without an id keeps its spelling."""
+        """Split sentences into pieces.
+
+        Args:
+            sentences: Raw strings, of shape `[batch]`.
+            training: Whether to sample the segmentation, if `sampling` is above 0.
+
+        Returns:
+            Ragged strings of shape `[batch, None]`. A piece without an id keeps its spelling.
+        """
         return self._segmenter.split(self.normalize(sentences), self.sampling if training else 0.0)
 
     def normalize(self, sentences: Any) -> tf.Tensor:
@@ -174,7 +201,14 @@ class Tokenizer(keras.layers.Layer):
         return Tokenizer(vocabulary, self.language, self.normalization, self.sampling)
 
     def detokenize(self, ids: Any) -> tf.Tensor:
-        """Turn dense or ragged ids `[B, T]` into strings `[B]`, dropping PAD, BOS and EOS."""
+        """Turn token ids back into sentences, leaving out PAD, BOS and EOS.
+
+        Args:
+            ids: Dense or ragged ids, of shape `[batch, length]`.
+
+        Returns:
+            Strings of shape `[batch]`.
+        """
         if isinstance(ids, list):
             ids = tf.RaggedTensor.from_row_lengths(
                 tf.constant([id_ for row in ids for id_ in row], tf.int32),
@@ -187,12 +221,23 @@ class Tokenizer(keras.layers.Layer):
         return tf.strings.strip(text)
 
     def join(self, pieces: Iterable[str]) -> str:
-        """Undo `segment` for one sentence, in Python."""
+        """Join one sentence's pieces back into text, in Python.
+
+        Args:
+            pieces: One row of the output of `segment`, as strings.
+
+        Returns:
+            The normalised sentence.
+        """
         text = b"".join(self._segmenter.text_of(piece) for piece in pieces)
         return " ".join(split_words(text.decode(errors="replace")))
 
     def save(self, folder: Path) -> None:
-        """Write a folder that `load_tokenizer` reads and that needs nothing beside it."""
+        """Save the tokenizer as a self-contained folder that `load_tokenizer` reads.
+
+        Args:
+            folder: The folder to write to.
+        """
         folder = Path(folder)
         if self._segmenter.model_file:
             write_bytes(folder / self._segmenter.model_file, self.vocabulary.model)
@@ -294,10 +339,17 @@ def normalize_in_graph(text: tf.Tensor, rules: Rules) -> tf.Tensor:
 
 
 def load_tokenizer(folder: Path) -> Tokenizer:
-    """Load what `Tokenizer.save` wrote.
+    """Load a saved tokenizer.
 
-    A subword-nmt codes file or a SentencePiece `.model` is read too. It says nothing of
-    normalising, so its tokenizer does none.
+    Args:
+        folder: A folder that `Tokenizer.save` wrote, a subword-nmt codes file, or a SentencePiece
+            `.model` file. A tokenizer made from either file does not normalise text.
+
+    Returns:
+        The tokenizer.
+
+    Raises:
+        UserError: If the path cannot be read, is damaged or is not a tokenizer.
     """
     path = Path(folder)
     if path.is_dir():
@@ -357,7 +409,7 @@ def encode_lines(tokenizer: Tokenizer, lines: Iterable[str], *, ids: bool) -> It
 
 
 def decode_pieces(tokenizer: Tokenizer, lines: Iterable[str], name: str, *, ids: bool) -> list[str]:
-    """Undo `encode_lines` for the lines of the file called `name`."""
+    """Turn lines that `encode_lines` wrote back into text. `name` is the file named in errors."""
     if not ids:
         return [tokenizer.join(split_words(line)) for line in lines]
     known = {str(id_): id_ for id_ in range(tokenizer.vocabulary_size)}
