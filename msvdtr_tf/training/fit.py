@@ -297,7 +297,7 @@ def new_job(preset: str | None, own: Settings, sources: Sources, init_from: Path
     manifest = {
         "package_version": version("msvdtr-tf"),
         "preset": None if parent else preset or DEFAULT_PRESETS[config.task],
-        "init_from": str(parent.run.path.resolve()) if parent else None,
+        "init_from": parent.run.reference if parent else None,
         "sources": sources.to_dict(),
         "features": features,
         "fingerprints": {"train": train.fingerprint(), "val": val.fingerprint()},
