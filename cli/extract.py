@@ -31,9 +31,8 @@ def parse_shard(
 @click.option(
     "--backbone",
     metavar="NAME",
-    help="The image model that computes the features: siglip, dinov2, resnet50, vgg16, "
-    "smolvlm2 or "
-    "pixels.  [default: the store's, or siglip]",
+    help="The image model that computes the features: siglip, dinov2, resnet50, vgg16, smolvlm2 "
+    "or pixels.  [default: the store's, or siglip]",
 )
 @click.option(
     "--weights",

@@ -1,6 +1,5 @@
 """`msvdtr-tf fit`."""
 
-import logging
 import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -76,8 +75,7 @@ _SETTING_OF = {
     "--backbone",
     metavar="NAME",
     help="The image model that turns frames into features: siglip, dinov2, resnet50, vgg16, "
-    "smolvlm2 or "
-    "pixels.  [default: the preset's, or siglip]",
+    "smolvlm2 or pixels.  [default: the preset's, or siglip]",
 )
 @click.option(
     "--weights",
@@ -175,13 +173,7 @@ def _show_sample(trained: "TrainedModel") -> None:
     from msvdtr_tf.scoring import METRICS
 
     with without_notes():  # training has shown them
-        reader = logging.getLogger("msvdtr_tf.corpus")
-    level = reader.level
-    reader.setLevel(logging.ERROR)  # its notes on this corpus were shown before training
-    try:
         outputs = evaluate(trained)
-    finally:
-        reader.setLevel(level)
     inputs = outputs.sources or outputs.clips or []
     rows = list(zip(inputs, outputs.hypotheses, strict=True))
     click.echo("On unseen clips of the sample:\n")

@@ -42,7 +42,7 @@ def _limit_option(name: str, meaning: str) -> Any:
     "--host",
     default="127.0.0.1",
     show_default=True,
-    help="The address to listen on. 0.0.0.0 lets other machines in.",
+    help="The address to listen on. 0.0.0.0 accepts connections from other machines.",
 )
 @click.option(
     "--port",
@@ -51,11 +51,15 @@ def _limit_option(name: str, meaning: str) -> Any:
     show_default=True,
     help="The port to listen on, or 0 for any free one.",
 )
-@click.option("--frames", type=POSITIVE, help="Frames to take from each video or shot.")
+@click.option(
+    "--frames",
+    type=POSITIVE,
+    help="The number of frames to take from each video or shot.  [default: the model's own]",
+)
 @set_option
-@_limit_option("upload_mb", "Refuse a larger upload.")
-@_limit_option("video_seconds", "Refuse a longer video.")
-@_limit_option("queue", "Refuse a request while this many are in hand.")
+@_limit_option("upload_mb", "Refuse an upload of more than N MB.")
+@_limit_option("video_seconds", "Refuse a video of more than N seconds.")
+@_limit_option("queue", "Refuse new requests while N are waiting or running.")
 def serve(
     model: str | None,
     translators: tuple[str, ...],
@@ -65,12 +69,13 @@ def serve(
     settings: dict[str, Any],
     **limits: int,
 ) -> None:
-    """Caption uploaded videos and translate texts over HTTP, with a page for the browser.
+    """Serve captions and translations over HTTP.
 
-    MODEL is a run folder or a pretrained model's name, by default smolvlm2-256m. The server prints
-    its address once it is ready. If MSVDTR_TOKEN is set, requests must carry it as a bearer token.
+    The server captions uploaded videos, translates texts, and has a page for the browser. MODEL is
+    a run folder or a pretrained model's name, by default smolvlm2-256m. The server prints its
+    address once it is ready. If MSVDTR_TOKEN is set, requests must carry it as a bearer token.
     """
-    # Uvicorn takes over SIGTERM, finishes the requests in hand, and then calls this handler.
+    # Uvicorn takes over SIGTERM, finishes the open requests, and then calls this handler.
     before = signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     click.get_current_context().call_on_close(lambda: signal.signal(signal.SIGTERM, before))
     start_job()
