@@ -1,6 +1,7 @@
 """`msvdtr-tf tokenizer`: learn, apply and measure segmenters."""
 
 import json
+import os
 import sys
 from collections.abc import Iterable, Iterator
 from itertools import chain
@@ -119,15 +120,20 @@ def train(
     settings = TextSettings(
         language=language, normalize=normalize, segmentation=segmentation, vocabulary_size=size
     )
-    learned = learn_tokenizer(
-        text,
-        out,
-        settings,
-        sentences=sentences,
-        at_most=at_most,
-        coverage=coverage,
-        encoding=read_options.encoding,
-    )
+    try:
+        learned = learn_tokenizer(
+            text,
+            out,
+            settings,
+            sentences=sentences,
+            at_most=at_most,
+            coverage=coverage,
+            encoding=read_options.encoding,
+        )
+    except KeyboardInterrupt:
+        # The folder is clean by now. SentencePiece's threads would slow down a normal exit.
+        click.echo("\nAborted!", err=True)
+        os._exit(1)
     click.echo(f"{out} has a {segmentation} tokenizer of {learned.vocabulary_size:,} pieces.")
 
 
