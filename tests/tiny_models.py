@@ -1,13 +1,11 @@
 """Small models of every architecture, and inputs for them."""
 
-import keras
-import numpy as np
-
-from msvdtr_tf.models.registry import ARCHITECTURES
-from msvdtr_tf.token_ids import BOS, EOS
+from msvdtr_tf.models.testing import VOCABULARY, WIDTH, example_inputs, random_model, randomize
 from tests.tiny_smolvlm2 import base_of_size
 
-VOCABULARY, WIDTH = 11, 6
+__all__ = ["randomize"]
+
+tiny_inputs = example_inputs
 
 _TRANSFORMER = {
     "width": 8,
@@ -38,31 +36,6 @@ def tiny_settings(architecture, vocabulary=VOCABULARY, width=WIDTH):
 
 
 def tiny_model(architecture, vocabulary=VOCABULARY, **settings):
-    """Every weight is random, biases too, so that none can go unused without a test noticing."""
-    keras.utils.set_random_seed(0)
-    model = ARCHITECTURES[architecture](
-        target_vocabulary=vocabulary,
-        source_vocabulary=vocabulary,
-        feature_width=WIDTH,
-        settings={**tiny_settings(architecture, vocabulary), **settings},
+    return random_model(
+        architecture, tiny_settings(architecture, vocabulary) | settings, vocabulary
     )
-    randomize(model)
-    return model
-
-
-def randomize(layer, seed=0):
-    random = np.random.default_rng(seed)
-    for weight in layer.trainable_weights:
-        weight.assign(random.normal(0, 0.6, weight.shape))
-
-
-def tiny_inputs(model, sentences_each=1):
-    """Two inputs; the second is shorter than the first in every way."""
-    random = np.random.default_rng(1)
-    frames = random.normal(size=(2, 4, WIDTH)).astype("float32")
-    frames[1, 2:] = 0
-    targets = random.integers(4, model.target_vocabulary, (2 * sentences_each, 5), dtype="int32")
-    targets[:, 0], targets[-1, 3:] = BOS, 0
-    source = np.array([[4, 5, 4, 5, EOS], [5, 4, EOS, 0, 0]], "int32")
-    everything = {"source": source, "frames": frames, "targets": targets}
-    return {name: everything[name] for name in model.input}
