@@ -178,8 +178,10 @@ def _show_sample(trained: "TrainedModel") -> None:
     rows = list(zip(inputs, outputs.hypotheses, strict=True))
     click.echo("On unseen clips of the sample:\n")
     print_table(rows[:: max(1, len(rows) // 5)][:5], alignment="<<")
-    scores = (f"{METRICS[key]} {value:.2f}" for key, value in outputs.score().scores.items())
-    click.echo(f"\nTest scores (a smoke test, not a benchmark): {', '.join(scores)}\n")
+    scores = [(METRICS[key], f"{value:.2f}") for key, value in outputs.score().scores.items()]
+    click.echo("\nTest scores (a smoke test, not a benchmark):\n")
+    print_table(scores, alignment="<>")
+    click.echo()
 
 
 def _suggest_commands(trained: "TrainedModel", sources: dict[str, Any]) -> None:

@@ -87,6 +87,8 @@ def test_with_no_data_the_sample_goes_from_video_files_to_captions(cli, tmp_path
     assert "generated sample" in result.stderr
     assert "msvdtr-tf evaluate runs/caption-1" in result.stdout
     assert float(result.stdout.split("\nBLEU")[1].split()[0]) > 50
+    assert "nrefs:" not in result.stdout
+    assert result.stderr.count("train.tsv") == 1
 
     (tmp_path / "clips").mkdir()
     shutil.copy(next(make_sample().videos.iterdir()), tmp_path / "clips/good.MP4")
