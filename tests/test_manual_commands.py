@@ -38,6 +38,7 @@ CANNOT_RUN = {
     r"^python benchmarks/": "measures real runs",
     r"report runs/tables/": "needs the 78 runs of the paper's tables",
     r"gru-small|runs/gru": "needs the example plug-in; tests/examples installs and runs it",
+    r"smolvlm2|caption-pretrained|msvd_siglip": "needs published weights or features",
     r"foreign_model\.py": "needs a process of its own for JAX; tests/examples runs it",
 }
 # What a command asks for, and the less that it gets.

@@ -15,7 +15,7 @@ from msvdtr_tf.models.registry import architecture_of, complete_model_settings
 from msvdtr_tf.presets import Settings, changed
 from msvdtr_tf.storage.features import FeatureOrigin, Features
 from msvdtr_tf.training.batches import BUCKETS
-from msvdtr_tf.video.backbones import feature_origin, load_backbone
+from msvdtr_tf.video.backbones import backbone_width, feature_origin
 
 logger = logging.getLogger(__name__)
 
@@ -90,7 +90,7 @@ def declared_origin(
     if not video.backbone or not (width or own.get("video", {}).get("backbone")):
         return None
     weights = Path(video.weights) if video.weights else None
-    width = width or load_backbone(video.backbone, weights).width
+    width = width or backbone_width(video.backbone, weights)
     frames, found = features.check(clips)
     if found != width:
         raise UserError(

@@ -13,8 +13,10 @@ from PIL import Image
 import msvdtr_tf
 from msvdtr_tf import UserError
 from msvdtr_tf.corpus import Clip
+from msvdtr_tf.serving.checks import ServedModel
 from msvdtr_tf.storage.smolvlm2 import PUBLISHED
 from msvdtr_tf.training.state import TrainingState
+from tests.tiny_runs import TRANSFORMER
 from tests.tiny_smolvlm2 import WIDTH, reference_features, write_base
 from tests.training.whole_runs import assert_same_training
 
@@ -139,8 +141,6 @@ def test_a_run_takes_a_copy_of_its_base_and_no_other(tuned, base, tmp_path):
 
 
 def test_an_export_answers_as_the_run_does(tuned, data, tmp_path):
-    from msvdtr_tf.serving.checks import ServedModel
-
     trained = msvdtr_tf.load(
         tuned.run.path, {"search.begin_with": "a", "search.one_sentence": True}
     )
@@ -162,3 +162,14 @@ def test_an_export_answers_as_the_run_does(tuned, data, tmp_path):
 def test_settings_that_cannot_work_are_refused(base, data, tmp_path, settings, message):
     with pytest.raises(UserError, match=message):
         msvdtr_tf.fit(**data, init_from=base, settings=settings, out=tmp_path / "run")
+
+
+def test_features_from_elsewhere_can_declare_their_backbone(base, data, video, tmp_path):
+    declared = {**TRANSFORMER, "training.epochs": 1, "video.backbone": "smolvlm2"}
+    with pytest.raises(UserError, match=f"width {WIDTH}, so the backbone smolvlm2 did not make"):
+        msvdtr_tf.fit("caption", **data, settings=declared, out=tmp_path / "refused")
+    declared["video.weights"] = str(base)
+    trained = msvdtr_tf.fit("caption", **data, settings=declared, out=tmp_path / "run")
+    features = trained.run.read_manifest()["features"]
+    assert features["declared"] and features["origin"]["frames"] == 1
+    assert trained.decode(videos=[video])[0]

@@ -26,6 +26,15 @@ def test_an_epoch_has_each_example_once_and_a_group_has_one_clip(fill):
     assert all(len(set(CLIPS[group[group != FILLER]])) <= 1 for group in np.concatenate(batches))
 
 
+def test_epochs_take_a_clips_captions_in_turn():
+    clips = np.arange(len(LENGTHS)) % 40  # 25 or 26 captions each
+    drawn = sampler(clips, captions_per_clip=10, captions_per_epoch=10)
+    first, second, third = (flat(drawn.batches(epoch)) for epoch in range(3))
+    assert np.bincount(clips[first]).tolist() == [10] * 40
+    assert not set(first) & set(second)
+    assert {*first, *second, *third} == set(range(len(LENGTHS)))
+
+
 def test_batches_depend_on_the_seed_and_the_epoch_alone():
     used = sampler(seed=1)
     assert flat(used.batches(0)) != flat(used.batches(1))
