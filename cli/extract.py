@@ -37,14 +37,15 @@ def parse_shard(
 @click.option(
     "--weights",
     type=click.Path(exists=True),
-    help="A local file with the backbone's weights.  [default: downloaded from their publisher]",
+    help="A local file with the backbone's weights, or a folder for smolvlm2.  [default: "
+    "downloaded from their publisher]",
 )
 @click.option(
     "--frames",
     type=click.IntRange(min=1),
     metavar="N",
     help="The number of frames to take from each video.  [default: the store's; otherwise 8 for "
-    "siglip and dinov2, and 30 for the others]",
+    "siglip and dinov2, 1 for smolvlm2, and 30 for the others]",
 )
 @click.option(
     "--shard",

@@ -80,13 +80,14 @@ _SETTING_OF = {
 @click.option(
     "--weights",
     type=PATH,
-    help="A local file with the backbone's weights.  [default: downloaded from their publisher]",
+    help="A local file with the backbone's weights, or a folder for smolvlm2.  [default: "
+    "downloaded from their publisher]",
 )
 @click.option(
     "--frames",
     type=POSITIVE,
-    help="The number of frames to take from each video.  [default: 8 for siglip and dinov2, 30 "
-    "for the others]",
+    help="The number of frames to take from each video.  [default: 8 for siglip and dinov2, 1 "
+    "for smolvlm2, 30 for the others]",
 )
 @click.option(
     "--epochs",
