@@ -223,6 +223,7 @@ class _Progress:
         self._total, self._done, self._files = sum(self._weights.values()), 0.0, 0
         self._started = self._noted = monotonic()
         self.bar = progress_bar(None, "Captioning", "file", 100, layout="{l_bar}{bar}|{postfix}")
+        self.bar.set_postfix_str(f"0 of {len(self._weights)} files done")
 
     def add(self, parts: Sequence[Part]) -> None:
         for part in parts:
