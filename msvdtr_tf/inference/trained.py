@@ -64,11 +64,8 @@ class TrainedModel:
         self._predictors: dict[SearchSettings, Predictor] = {}
         self._other_languages: dict[tuple[str, ...], TrainedModel] = {}
         self._extractor: FeatureExtractor | None = None
-        if self.needs and (origin := self.needs.origin):
-            video = self.config.video  # a model reads any number of frames
-            self._extractor = FeatureExtractor(
-                video, replace(origin, frames=video.frames or origin.frames)
-            )
+        if self.needs and self.needs.origin:
+            self._extractor = FeatureExtractor(self.config.video, self.needs.origin)
 
     @property
     def config(self) -> Config:

@@ -23,6 +23,7 @@ from msvdtr_tf.storage.atomic import cache_folder
 from msvdtr_tf.storage.features import ArrayFeatures, FeatureOrigin, Features, FeatureStore
 from msvdtr_tf.video import Backbone, feature_origin, load_backbone
 from msvdtr_tf.video.media import FrameLimit, MemoryClip, open_file
+from msvdtr_tf.video.sampling import check_frame_count
 
 logger = logging.getLogger(__name__)
 
@@ -35,7 +36,13 @@ LONGEST_SILENCE_SECONDS = 600
 
 @dataclass(frozen=True)
 class Extraction:
-    """The features of the clips that could be read, and the cause for each of the others."""
+    """The outcome of extracting features from some clips.
+
+    Attributes:
+        features: The features of the clips that could be read, by id.
+        failures: The cause of failure for each of the other clips.
+        is_stored: Whether the features are on disk, in a store or in the cache.
+    """
 
     features: Features
     failures: Mapping[Clip, str]
@@ -60,18 +67,29 @@ def extract(
     *,
     max_pixels: int | None = None,
 ) -> Features:
-    """Fill the feature store `out`, skipping what is done, and return these clips' features.
+    """Extract the features of clips into a feature store, skipping those that it already has.
 
-    What `settings` leaves open comes from the existing store. `shard=(i, n)`, with i from 1 to n,
-    takes every nth clip in the order of ids. Bad clips, and those with a frame of more than
-    `max_pixels` (by default, `settings.max_pixels`), are named in a UserError at the end. A
-    UserError also refuses, before any work, an id under which the store has another file.
+    Args:
+        clips: The videos, time spans or images.
+        out: The store's folder, which is created if it does not exist.
+        settings: The backbone and the frame count. An existing store supplies those left unset.
+        shard: `(i, n)` does only part i of n, counted from 1, so that n processes can share a job.
+        max_pixels: The most pixels that a frame may have. The default is `settings.max_pixels`.
+
+    Returns:
+        The features of these clips, by id.
+
+    Raises:
+        UserError: Before any work, if the store was made with other settings or holds another
+            file under one of the ids. At the end, if any clip could not be read; the features of
+            the others are kept.
     """
     out, limit = Path(out), FrameLimit(settings.max_pixels if max_pixels is None else max_pixels)
     chosen = _shard(_distinct(clips), *(shard or (1, 1)))
     existing = FeatureStore(out).origin if FeatureStore.exists(out) else None
+    _check_frames(settings, existing)
     origin = _origin(settings, existing)
-    # Before the store is made, so that a failed download does not tie it to these settings.
+    # Loaded first, so that a failed download does not leave an empty store with these settings.
     backbone = None if existing else load_backbone(origin.backbone, _weights(settings))
     store = FeatureStore.open_or_create(out, origin)
     identities, failures = identify(chosen)
@@ -106,10 +124,11 @@ class FeatureExtractor:
 
     Args:
         settings: The backbone, the frame count and the limits.
-        expected: The origin of a run's features. It supplies what `settings` leaves open.
+        expected: The origin of a run's features. It supplies the settings that are unset.
     """
 
     def __init__(self, settings: VideoSettings, expected: FeatureOrigin | None = None) -> None:
+        _check_frames(settings, expected)
         self.settings, self._expected = settings, expected
         self._cache_is_tidy = False
 
@@ -117,7 +136,9 @@ class FeatureExtractor:
     def origin(self) -> FeatureOrigin:
         """How the features are made. Raises UserError if that differs from `expected`."""
         origin = _origin(self.settings, self._expected)
-        if self._expected and (difference := self._expected.difference(origin)):
+        # A model reads any number of frames.
+        expected = self._expected and replace(self._expected, frames=origin.frames)
+        if expected and (difference := expected.difference(origin)):
             raise UserError(
                 f"The run was trained on features made with {difference}. "
                 "Use the run's video settings and weights file, or give features made with them."
@@ -186,6 +207,12 @@ def cached_features(
     return extraction.features
 
 
+def _check_frames(settings: VideoSettings, earlier: FeatureOrigin | None) -> None:
+    """Hold a new frame count to the limit. An existing run or store keeps its own."""
+    if settings.frames and not (earlier and earlier.frames == settings.frames):
+        check_frame_count(settings.frames)
+
+
 def _origin(settings: VideoSettings, earlier: FeatureOrigin | None) -> FeatureOrigin:
     backbone = settings.backbone or (earlier.backbone if earlier else DEFAULT_BACKBONE)
     frames = settings.frames or (earlier.frames if earlier else None)
@@ -214,13 +241,18 @@ def _distinct(clips: Iterable[Clip]) -> list[Clip]:
 
 def _shard(clips: list[Clip], index: int, count: int) -> list[Clip]:
     if not 1 <= index <= count:
-        raise UserError(f"There is no shard {index}/{count}: I/N needs an I from 1 to N.")
+        raise UserError(f"There is no shard {index}/{count}: `shard` is I/N, with I from 1 to N.")
     return sorted(clips, key=lambda clip: clip.id)[index - 1 :: count]
 
 
 @dataclass(frozen=True)
 class Identity:
-    """`source` is the file's hash and the clip's span; `stamp`, the file's state when hashed."""
+    """Identifies a clip's content.
+
+    Attributes:
+        source: The hash of its file, followed by its time span if it has one.
+        stamp: The file's size and modification time when it was hashed.
+    """
 
     source: str
     stamp: tuple[int, ...]
@@ -297,7 +329,7 @@ def _write(
 
 
 def _remove_abandoned_writes(folder: Path) -> None:
-    """Delete what killed processes left. A recent file may be another shard's write."""
+    """Delete the old temporary files of killed processes. A recent one may still be in use."""
     for partial in folder.glob(".partial-*"):
         with suppress(OSError):
             if time.time() - partial.stat().st_mtime > _ABANDONED_AFTER_SECONDS:
@@ -312,7 +344,7 @@ def _describe(clip: Clip) -> str:
 
 
 def identify(clips: Sequence[Clip]) -> tuple[dict[Clip, Identity], dict[Clip, str]]:
-    """Return each clip's identity, and why any file is unreadable."""
+    """Hash the clips' files. Return the identities, and the cause for each unreadable clip."""
     files: dict[Path | bytes, Identity] = {}
     identities, failures = {}, {}
     for clip in progress_bar(clips, "Checking clips", "clip"):
@@ -342,7 +374,7 @@ def _stamp(clip: Clip) -> tuple[int, ...]:
 
 
 class Forecast:
-    """Measures from the end of the first batch, which also pays for building the graph."""
+    """Logs the time that is left. The first batch is not timed, since it includes tracing."""
 
     def __init__(self) -> None:
         self._start: float | None = None
@@ -359,7 +391,7 @@ class Forecast:
             return
         self._due = elapsed + min(5 * elapsed, LONGEST_SILENCE_SECONDS)
         each = elapsed / self._clips
-        with tqdm.external_write_mode(sys.stderr):  # lifts a bar off the line
+        with tqdm.external_write_mode(sys.stderr):  # keeps the note clear of the progress bar
             logger.info(
                 "About %s to go: %d left, at %.3g s a clip.",
                 *(_in_words(each * clips_left), clips_left, each),

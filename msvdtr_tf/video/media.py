@@ -14,6 +14,8 @@ from typing import Any, BinaryIO, NamedTuple
 import av
 from av.container import InputContainer
 from av.stream import Disposition
+from PIL import ImageOps
+from PIL.WebPImagePlugin import WebPImageFile
 
 from msvdtr_tf.config import MAX_PIXELS
 from msvdtr_tf.corpus.model import Clip
@@ -21,7 +23,8 @@ from msvdtr_tf.errors import UserError
 
 _LARGEST_OPTION = 2**31 - 1
 _MEND = "shrink it, or raise the setting video.max_pixels (when only extracting, `max_pixels`)"
-_FALLBACK_RATE = 25  # FFmpeg's own, for a stream that states none
+_FALLBACK_RATE = 25  # frames a second for a stream that states no rate, as in FFmpeg
+_FALLBACK_WEBP_MILLISECONDS = 100  # for a frame that states no duration, as in browsers
 # PyAV 18 refuses a file with a tag that is not UTF-8 unless told otherwise. PyAV 19 accepts such a
 # file, and no longer has the argument.
 _LENIENT_TAGS: dict[str, Any] = (
@@ -63,14 +66,20 @@ def open_file(source: Path | Clip) -> BinaryIO:
     """Open the bytes of a path or a clip, whether they are on disk or in memory."""
     if isinstance(source, MemoryClip):
         return io.BytesIO(source.content)
-    file = (source.path if isinstance(source, Clip) else source).open("rb", buffering=0)
+    path = source.path if isinstance(source, Clip) else source
+    if path.is_fifo():  # opening one would wait for a writer
+        raise OSError(errno.ESPIPE, "it is a pipe, which cannot be read twice; save it to a file")
+    file = path.open("rb", buffering=0)
     file.name = ""  # FFmpeg would read a protocol, a pattern or a format into a name
     return file
 
 
 @dataclass(frozen=True)
 class FrameLimit:
-    """Each check returns the cause for a refusal, or None."""
+    """The most pixels that a frame may have, since a tiny file can declare a frame of gigabytes.
+
+    Each check returns the reason to refuse the frame, or None.
+    """
 
     pixels: int = MAX_PIXELS
 
@@ -79,7 +88,7 @@ class FrameLimit:
             raise UserError(f"`max_pixels` must be at least 1, and is {self.pixels}.")
 
     def decoder_options(self) -> dict[str, str]:
-        """Make FFmpeg refuse before it allocates. It counts its padding, so leave room for that."""
+        """Return options that stop FFmpeg before it allocates a large frame, plus its padding."""
         padded = self.pixels + 512 * math.isqrt(self.pixels)
         return {"max_pixels": str(min(padded, _LARGEST_OPTION))}
 
@@ -89,7 +98,7 @@ class FrameLimit:
         return f"a frame of {width} x {height} is over the limit of {self.pixels:,} pixels; {_MEND}"
 
     def check_failure(self, decoder: av.VideoCodecContext, error: av.FFmpegError) -> str | None:
-        """Tell a refusal from damage: FFmpeg has no error of its own for it.
+        """Tell whether a decoder failed on a large frame. FFmpeg has no distinct error for that.
 
         H.264 and HEVC keep the size that they refused, AV1 gives ERANGE, and the others erase it.
         """
@@ -116,7 +125,7 @@ class Span(NamedTuple):
 
 
 class Media:
-    """The picture stream of an open file."""
+    """The video stream of an open file. `damaged` turns true if part of it fails to decode."""
 
     def __init__(self, container: InputContainer, limit: FrameLimit) -> None:
         streams = [
@@ -135,7 +144,7 @@ class Media:
         self._decoder, self._limit = self._stream.codec_context, limit
         refuse(limit.check_size(self._decoder.width, self._decoder.height))
         self._decoder.options = limit.decoder_options()
-        self._decoder.thread_count = 1  # clips are decoded side by side instead
+        self._decoder.thread_count = 1  # several clips are decoded at once instead
         self._tick = _fraction(self._stream.time_base or 1)
         self._usual_duration = 1 / _fraction(self._stream.guessed_rate or _FALLBACK_RATE)
         start = Fraction(container.start_time or 0, av.time_base)
@@ -144,7 +153,7 @@ class Media:
         self.damaged = False
 
     def promised_span(self) -> Span:
-        """Read the packets' times without decoding. Headers are too often wrong or silent."""
+        """Return the span that the packets' times cover. Headers often lack it or get it wrong."""
         first, last = None, Span(Fraction(0), Fraction(0))
         for packet in self._packets():
             if packet.pts is not None and not packet.is_discard:
@@ -154,12 +163,12 @@ class Media:
         return Span(first or Fraction(0), last.end)
 
     def seek(self, seconds: Fraction) -> None:
-        """Move to a key frame before `seconds`, if the format can."""
+        """Move to about `seconds`, if the format allows it. This may pass the last key frame."""
         with suppress(av.FFmpegError, OverflowError):
             self._container.seek(self._first_tick + int(seconds / self._tick), stream=self._stream)
 
     def frames(self) -> Iterator[tuple[Span, av.VideoFrame]]:
-        """Yield each frame that decodes, with the time that it is on screen. Times only rise."""
+        """Yield each frame that decodes, in order, with the time that it is on screen."""
         previous = None
         for frame in self._decode():
             refuse(self._limit.check_size(frame.width, frame.height))
@@ -195,6 +204,40 @@ class Media:
             self.damaged = True
 
 
+class _AnimatedWebp(Media):
+    """An animated WebP image, decoded by Pillow because PyAV 18 has no decoder for it."""
+
+    def __init__(self, file: BinaryIO, header: bytes, limit: FrameLimit) -> None:
+        width, height = (int.from_bytes(header[at : at + 3], "little") + 1 for at in (24, 27))
+        refuse(limit.check_size(width, height))
+        self._file, self.format, self.damaged = file, "webp_anim", False
+
+    @staticmethod
+    def starts_with(header: bytes) -> bool:
+        return len(header) == 30 and header[8:16] == b"WEBPVP8X" and bool(header[20] & 2)
+
+    def promised_span(self) -> Span:
+        return Span(Fraction(0), Fraction(0))  # only decoding gives the frames' durations
+
+    def seek(self, seconds: Fraction) -> None:
+        """Stay at the start, since each frame is drawn over the ones before it."""
+
+    def frames(self) -> Iterator[tuple[Span, av.VideoFrame]]:
+        start = Fraction(0)
+        try:
+            with WebPImageFile(self._file) as image:
+                for number in range(image.n_frames):
+                    image.seek(number)
+                    picture = ImageOps.exif_transpose(image).convert("RGB")
+                    length = Fraction(image.info["duration"] or _FALLBACK_WEBP_MILLISECONDS, 1000)
+                    yield Span(start, start + length), av.VideoFrame.from_image(picture)
+                    start += length
+        except (OSError, EOFError) as error:
+            if not start:
+                raise UnreadableClip("the animated WebP image is damaged") from error
+            self.damaged = True
+
+
 @contextmanager
 def open_media(source: Path | Clip, limit: FrameLimit) -> Iterator[Media]:
     """Open a file by its content. FFmpeg may open no other file or URL that this one names.
@@ -204,9 +247,12 @@ def open_media(source: Path | Clip, limit: FrameLimit) -> Iterator[Media]:
     """
     try:
         with open_file(source) as file:
-            if not file.seek(0, os.SEEK_END):
+            if not (header := file.read(30)):
                 raise UnreadableClip("the file is empty")
             file.seek(0)
+            if _AnimatedWebp.starts_with(header):
+                yield _AnimatedWebp(file, header, limit)
+                return
             with av.open(
                 file,
                 "r",

@@ -1,5 +1,6 @@
 """Samples frames at equal intervals of time from a clip, and resizes them for a backbone."""
 
+import io
 import logging
 import math
 from bisect import bisect_left
@@ -7,7 +8,7 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager
 from fractions import Fraction
 from functools import partial
-from typing import NamedTuple
+from typing import BinaryIO, NamedTuple
 
 import av
 import numpy as np
@@ -18,6 +19,7 @@ from PIL.JpegImagePlugin import JpegImageFile
 
 from msvdtr_tf.corpus.model import Clip
 from msvdtr_tf.errors import UserError
+from msvdtr_tf.video.colours import ordinary_frame
 from msvdtr_tf.video.media import (
     MAX_PIXELS,
     FrameLimit,
@@ -31,15 +33,19 @@ from msvdtr_tf.video.media import (
 
 logger = logging.getLogger(__name__)
 
-# Part of every feature's origin: a change to the frames taken, or to their pixels, needs a new one.
+# Runs and stores record this text, and refuse video if it changes. Change it only together with
+# the frames or pixels that an ordinary clip gives.
 SAMPLING = "equidistant in time, squashed"
-# Formats that hold videos too: with one frame and this ending, a file is an image.
-_IMAGE_ENDINGS = {".gif", ".apng", ".png", ".avif", ".heic", ".heif", ".ico"}
-# A camera's video, which starts just as one JPEG image does.
+MAX_FRAMES = 1024
+# These formats can also hold animations. Such a file counts as an image if it has one frame.
+_IMAGE_ENDINGS = {".gif", ".apng", ".png", ".avif", ".heic", ".heif", ".ico", ".webp"}
+_END_OF_JPEG = b"\xff\xd9"
+_MOST_MISSING_ROWS = 0.1  # the share of a truncated JPEG image that may be lost
+# Motion JPEG video starts exactly like a single JPEG image, so only its ending tells them apart.
 _JPEG_STREAM_ENDINGS = {".mjpeg", ".mjpg"}
 _Opener = Callable[[], AbstractContextManager[Media]]
 _Resizer = Callable[[av.VideoFrame], np.ndarray]
-# Bilinear with a kernel as wide as the reduction, and the same bits on every processor.
+# Antialiased bilinear scaling that gives identical pixels on every processor.
 _SCALING = (
     Interpolation.BILINEAR
     | Interpolation.ACCURATE_RND
@@ -49,7 +55,7 @@ _SCALING = (
 
 
 class Sampled(NamedTuple):
-    """The distinct pictures taken from a clip, and how many rows in a row each one fills."""
+    """The distinct pictures taken from a clip, and how many times each one is repeated."""
 
     pictures: np.ndarray
     repeats: np.ndarray
@@ -65,12 +71,22 @@ class _Pass(NamedTuple):
 def sample_frames(
     clip: Clip, frames: int, size: int, *, max_pixels: int = MAX_PIXELS, lanczos: bool = False
 ) -> np.ndarray:
-    """Return uint8 RGB [frames, size, size, 3] for a video, and [1, size, size, 3] for an image.
+    """Take the frames that are on screen at equal steps from a clip's start to its end.
 
-    The frames are those on screen at equal steps from the clip's start to its end. A clip
-    with a frame of more than `max_pixels` is refused. `lanczos` resizes with that filter, and not
-    bilinearly.
+    Args:
+        clip: A video, a time span of one, or an image.
+        frames: The number of frames to take from a video. An image always gives one.
+        size: The side, in pixels, of the square to which each frame is resized without cropping.
+        max_pixels: The most pixels that a frame of the file may have.
+        lanczos: Whether to resize with a Lanczos filter instead of a bilinear one.
+
+    Returns:
+        RGB pixels as uint8, of shape `[frames, size, size, 3]`.
+
+    Raises:
+        UserError: If the clip cannot be read, or `frames` or a frame's size is over its limit.
     """
+    check_frame_count(frames)
     try:
         sampled = sample_distinct(clip, frames, size, FrameLimit(max_pixels), lanczos)
         return np.repeat(*sampled, axis=0)
@@ -78,10 +94,19 @@ def sample_frames(
         raise UserError(f"Cannot read {clip.path}: {cause}.") from cause
 
 
+def check_frame_count(frames: int) -> None:
+    """Raise a UserError if `frames` is not a number of frames that may be taken from a clip."""
+    if not 1 <= frames <= MAX_FRAMES:
+        raise UserError(
+            f"`frames` must be from 1 to {MAX_FRAMES:,}, and is {frames:,}. To cover a long video "
+            "more closely, divide it into windows."
+        )
+
+
 def sample_distinct(
     clip: Clip, frames: int, size: int, limit: FrameLimit, lanczos: bool = False
 ) -> Sampled:
-    """Do the work of `sample_frames`, keeping a repeated frame once."""
+    """Sample as `sample_frames` does, but return each repeated frame only once."""
     start, end = _bounds(clip)
     ending = clip.path.suffix.lower()
     opener = partial(open_media, clip, limit)
@@ -108,7 +133,7 @@ def _bounds(clip: Clip) -> tuple[Fraction | None, Fraction | None]:
     start = clip.start or 0.0
     if not 0 <= start < (math.inf if clip.end is None else clip.end) or clip.end == math.inf:
         raise UnreadableClip(f"from {start} s to {clip.end} s is not a span of time")
-    # Through text, so that 0.1 is a tenth and meets a frame's time exactly.
+    # Converted through text, so that 0.1 is exactly a tenth and can equal a frame's time.
     end = None if clip.end is None else Fraction(str(clip.end))
     return Fraction(str(start)) or None, end
 
@@ -127,10 +152,13 @@ def _take(
     times: list[Fraction],
     squash: _Resizer,
 ) -> _Pass:
-    """Decode the clip once, keeping the frames that are on screen at `times`."""
-    taken = _decode(opener, start, end, times, squash, seek=start is not None)
-    if start is not None and (taken is None or taken.span.start > start):
-        taken = _decode(opener, start, end, times, squash, seek=False)  # the seek went too far
+    """Decode the clip, keeping the frames that are on screen at `times`."""
+    seek, step_back = start or Fraction(0), 1
+    taken = _decode(opener, start, end, times, squash, seek)
+    # A format without an index, such as MPEG-TS, can land after the key frame that is needed.
+    while start and seek and (taken is None or taken.span.start > start):
+        seek, step_back = max(start - step_back, Fraction(0)), 4 * step_back
+        taken = _decode(opener, start, end, times, squash, seek)
     if taken is None:
         within = "" if start is None and end is None else " in that span of time"
         raise UnreadableClip(f"no frame decodes{within}")
@@ -143,13 +171,13 @@ def _decode(
     end: Fraction | None,
     times: list[Fraction],
     squash: _Resizer,
-    seek: bool,
+    seek: Fraction,
 ) -> _Pass | None:
     pictures, repeats = [], []
     on_screen, seen, served = None, 0, 0
     with opener() as media:
-        if seek and start:
-            media.seek(start)
+        if seek:
+            media.seek(seek)
         for shown, frame in media.frames():
             if end is not None and shown.start >= end:
                 until = end
@@ -173,11 +201,16 @@ def _decode(
 
 def resize(frame: av.VideoFrame, size: int, lanczos: bool = False) -> np.ndarray:
     """Return uint8 [size, size, 3], with no crop. `lanczos` chooses Pillow's Lanczos filter."""
-    if lanczos:
-        # FFmpeg's default conversion to RGB, as in the pipelines that such models come with.
-        return np.asarray(frame.to_image().resize((size, size), Image.Resampling.LANCZOS))
-    square = frame.reformat(size, size, "rgb24", interpolation=_SCALING, threads=1)
-    return square.to_ndarray()
+    try:
+        frame = ordinary_frame(frame, size)
+        if lanczos:
+            # FFmpeg's default conversion to RGB, as in the pipelines that such models come with.
+            return np.asarray(frame.to_image().resize((size, size), Image.Resampling.LANCZOS))
+        return frame.reformat(size, size, "rgb24", interpolation=_SCALING, threads=1).to_ndarray()
+    except (av.FFmpegError, OSError) as error:
+        raise UnreadableClip(
+            f"FFmpeg cannot convert its {frame.format.name} pixels to RGB: {error.strerror}"
+        ) from error
 
 
 def display_matrix(frame: av.VideoFrame) -> np.ndarray:
@@ -197,13 +230,36 @@ def turn_upright(pictures: np.ndarray, matrix: np.ndarray) -> np.ndarray:
 
 
 def read_jpeg(clip: Clip, size: int, limit: FrameLimit, lanczos: bool = False) -> np.ndarray:
-    """Decode with libjpeg, as backbones were trained: FFmpeg's colours differ enough to matter."""
+    """Decode with libjpeg, as in the backbones' training. FFmpeg's colours differ noticeably."""
     try:
-        # Not Image.open, whose own pixel limit can only be changed for the whole process.
-        with open_file(clip) as file, JpegImageFile(file) as image:
-            refuse(limit.check_size(*image.size))
-            upright = ImageOps.exif_transpose(image).convert("RGB")
+        with open_file(clip) as file:
+            try:
+                upright = ImageOps.exif_transpose(_load_jpeg(file, limit)).convert("RGB")
+            except OSError as error:
+                if "image file is truncated" not in str(error):
+                    raise
+                upright = ImageOps.exif_transpose(_load_cut_jpeg(file, limit)).convert("RGB")
+                logger.warning("%s is truncated: using the part that decodes.", clip.path)
     except (OSError, ValueError, SyntaxError) as error:
         raise UnreadableClip(f"the JPEG image does not decode: {error}") from error
     resampling = Image.Resampling.LANCZOS if lanczos else Image.Resampling.BILINEAR
     return np.asarray(upright.resize((size, size), resampling))
+
+
+def _load_jpeg(file: BinaryIO, limit: FrameLimit) -> Image.Image:
+    # Not Image.open, whose own pixel limit can only be changed for the whole process.
+    image = JpegImageFile(file)
+    refuse(limit.check_size(*image.size))
+    image.load()
+    return image
+
+
+def _load_cut_jpeg(file: BinaryIO, limit: FrameLimit) -> Image.Image:
+    """Add the missing end marker. libjpeg then fills the rows that it lacks with mid-grey."""
+    file.seek(0)
+    image = _load_jpeg(io.BytesIO(file.read() + _END_OF_JPEG), limit)
+    top = int(image.height * (1 - _MOST_MISSING_ROWS))
+    bottom = np.asarray(image.crop((0, top, image.width, image.height)))
+    if bottom.min() >= 127 and bottom.max() <= 128:
+        raise UnreadableClip("the JPEG image is truncated, and over a tenth of it is missing")
+    return image

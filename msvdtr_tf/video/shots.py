@@ -19,6 +19,7 @@ from av.video.reformatter import VideoReformatter
 
 from msvdtr_tf.corpus.model import Clip, Span
 from msvdtr_tf.errors import UserError
+from msvdtr_tf.video.colours import with_supported_matrix
 from msvdtr_tf.video.media import MAX_PIXELS, FrameLimit, Media, UnreadableClip, open_media
 
 SHORTEST_SHOT = 1  # seconds
@@ -134,7 +135,12 @@ def _changes(media: Media) -> Iterator[FrameScore]:
     previous = None
     for shown, frame in media.frames():
         small = reformatter.reformat(
-            frame, _THUMBNAIL, _THUMBNAIL, "rgb24", interpolation="AREA", threads=1
+            with_supported_matrix(frame),
+            _THUMBNAIL,
+            _THUMBNAIL,
+            "rgb24",
+            interpolation="AREA",
+            threads=1,
         )
         colours = (small.to_ndarray() // 64) @ (16, 4, 1)  # four levels each of red, green and blue
         histogram = np.bincount(colours.ravel(), minlength=64) / colours.size
