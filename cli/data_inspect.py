@@ -61,7 +61,7 @@ def check(
     if videos and features:
         raise click.UsageError("Give --videos or --features, not both.")
     corpus = draw_validation(_read(path, read_options), read_options)  # as fit does
-    ids = open_features(features).ids if features else None
+    ids = open_features(features) if features else None
     problems = check_corpus(corpus, videos, ids, source=source_language(corpus, read_options))
     statistics = describe(corpus)
     shown = {kind: problem.findings[: show or None] for kind, problem in problems.items()}

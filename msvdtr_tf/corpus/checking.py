@@ -14,6 +14,7 @@ from msvdtr_tf.corpus.model import Corpus, ReadOptions, Row
 from msvdtr_tf.corpus.splits import leaked_clips, sentence_key, source_language
 from msvdtr_tf.language import normalize
 from msvdtr_tf.progress import progress_bar
+from msvdtr_tf.storage.feature_set import Features
 
 Plain = dict[str, dict[str, str]]  # each language's texts, without case and punctuation
 VERY_UNEQUAL = 2.0
@@ -45,7 +46,8 @@ def check_corpus(
     Args:
         corpus: The corpus.
         videos: A folder of clips, to find the clips without captions and the reverse.
-        feature_ids: The ids of precomputed features, to compare with in place of `videos`.
+        feature_ids: The ids of precomputed features, to compare with in place of `videos`. Pass the
+            opened features themselves to also compare the folders that a feature store records.
         source: The language whose sentences must each stay in one split. The default is English.
 
     Returns:
@@ -63,7 +65,8 @@ def check_corpus(
         found["captions_without_clips"] = [clip for clip in corpus.clip_ids() if clip not in clips]
     elif feature_ids is not None:
         available = set(feature_ids)
-        matches = match_ids(corpus, available)
+        locate = feature_ids.file_of if isinstance(feature_ids, Features) else lambda name: None
+        matches = match_ids(corpus, available, locate)
         found["clips_without_captions"] = sorted(available - set(matches.values()))
         found["captions_without_clips"] = [
             clip for clip in corpus.clip_ids() if clip not in matches

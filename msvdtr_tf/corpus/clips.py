@@ -1,4 +1,4 @@
-"""The clips in a folder, and which of them a corpus's ids mean."""
+"""Lists the clips in folders, and matches them to the ids of a corpus."""
 
 import logging
 import os
@@ -26,11 +26,13 @@ logger = logging.getLogger(__name__)
 _NOT_MEDIA = OTHER_ENDINGS | SUBTITLE_ENDINGS | TABLE_ENDINGS | {"", ".gz"}
 
 
-def list_clips(paths: Iterable[Path]) -> list[Clip]:
+def list_clips(paths: Iterable[Path], problems: dict[Path, str] | None = None) -> list[Clip]:
     """List videos and images, given as files or as folders.
 
     Args:
-        paths: Files, and folders to search with their subfolders.
+        paths: Files, and folders to search with their subfolders, linked ones included.
+        problems: If given, a path or a subtitle file that cannot be read is recorded here with the
+            cause, instead of raising an error. A video whose subtitles are bad gives no clips.
 
     Returns:
         The clips. An id is the file's name without its ending or, where files share that name, its
@@ -38,17 +40,24 @@ def list_clips(paths: Iterable[Path]) -> list[Clip]:
         it gives one clip for each of its subtitles.
 
     Raises:
-        UserError: If a path does not exist, or two files differ only in their endings.
+        UserError: If a path does not exist, a subtitle file cannot be read, or two files differ
+            only in their endings.
     """
-    files = media_files(paths)
+    files = media_files(paths, problems)
     clips = []
     subtitles = subtitles_beside(file.path for file in files.values())
     for file in files.values():
-        spans = {
-            span.id: span
-            for path in subtitles.get(file.path, [])
-            for span in read_spans(path, file.id)
-        }
+        try:
+            spans = {
+                span.id: span
+                for path in subtitles.get(file.path, [])
+                for span in read_spans(path, file.id)
+            }
+        except UserError as error:
+            if problems is None:
+                raise
+            problems[file.path] = f"its subtitles cannot be read: {error}"
+            continue
         if spans:
             logger.info("%s is cut into %d clips by its subtitles.", file.path, len(spans))
         parts = [Clip(name, file.path, span.start, span.end) for name, span in spans.items()]
@@ -57,9 +66,19 @@ def list_clips(paths: Iterable[Path]) -> list[Clip]:
 
 
 def find_clips(corpus: Corpus, folder: Path) -> dict[str, Clip]:
-    """Return the clips under `folder` by the corpus's ids. Missing ones are absent.
+    """Find the video or image file for each clip id of a corpus.
 
-    Ids are only compared with the folder's listing, so none can point outside it.
+    Ids are only compared with the folder's listing, so an id such as `../x` cannot lead outside it.
+
+    Args:
+        corpus: The corpus whose ids are looked for.
+        folder: The folder to search, with its subfolders.
+
+    Returns:
+        The clips by the corpus's ids. An id that has no file is left out.
+
+    Raises:
+        UserError: If the folder cannot be listed, or an id could mean several files.
     """
     files = media_files([folder])
     if not corpus.aliases and msvd.is_numbered(corpus.clip_ids()):
@@ -109,7 +128,18 @@ def match_ids(
 
 
 def keep_clips(corpus: Corpus, ids: Iterable[str]) -> Corpus:
-    """Drop the rows whose clip is not among `ids`, and say how many there were."""
+    """Drop the rows whose clip is missing, with a warning that counts them.
+
+    Args:
+        corpus: The corpus.
+        ids: The ids of the clips that exist.
+
+    Returns:
+        The corpus without those rows.
+
+    Raises:
+        UserError: If the corpus names no clips, or none of its clips exists.
+    """
     present, wanted = set(ids), corpus.clip_ids()
     if not wanted:
         raise UserError(
@@ -192,8 +222,18 @@ def _media_under(folder: Path, problems: dict[Path, str] | None) -> Iterator[Pat
             raise UserError(f"Cannot list {error.filename}: {error.strerror}.") from error
         problems[Path(error.filename)] = str(error.strerror)
 
-    for parent, folders, files in os.walk(folder, onerror=report):
-        folders[:] = sorted(name for name in folders if not is_litter(Path(name)))
-        for name in map(Path, sorted(files)):
-            if name.suffix.lower() not in _NOT_MEDIA and not is_litter(name):
-                yield parent / name
+    # Links wait until the real folders are done, so a clip that both lead to keeps its real path.
+    waiting, visited, root = [folder], set(), folder.resolve()
+    for top in waiting:
+        for parent, folders, files in os.walk(top, onerror=report):
+            real = Path(parent).resolve()
+            if real in visited or real in root.parents:
+                logger.warning("Skipped %s, which leads back to %s.", parent, real)
+                folders.clear()
+                continue
+            visited.add(real)
+            folders[:] = sorted(name for name in folders if not is_litter(Path(name)))
+            waiting += [path for name in folders if (path := Path(parent, name)).is_symlink()]
+            for name in map(Path, sorted(files)):
+                if name.suffix.lower() not in _NOT_MEDIA and not is_litter(name):
+                    yield parent / name

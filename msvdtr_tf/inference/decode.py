@@ -1,5 +1,6 @@
 """Decodes files, folders, ids or lines of text, and passes captions on to a translator."""
 
+import math
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -20,7 +21,7 @@ from msvdtr_tf.corpus import (
 from msvdtr_tf.corpus.clips import media_files
 from msvdtr_tf.corpus.translators import expect_languages
 from msvdtr_tf.datasets.examples import ClipArrays
-from msvdtr_tf.datasets.sources import NO_CLIPS, PathLike, Sources
+from msvdtr_tf.datasets.sources import NO_CLIPS, FeatureNeeds, PathLike, Sources
 from msvdtr_tf.decoding import Hypothesis
 from msvdtr_tf.errors import UserError
 from msvdtr_tf.inference.subtitles import DEFAULT_WINDOW, Cue, merge_cues
@@ -29,6 +30,8 @@ from msvdtr_tf.language.codes import DOTLESS_I_LANGUAGES, base_language, canonic
 from msvdtr_tf.storage.features import Features, open_features
 from msvdtr_tf.video.media import UnreadableClip
 from msvdtr_tf.video.shots import cut_into_windows, time_span
+
+_OVERFLOW = "the model gave no finite score; check the clip's features for huge values"
 
 
 @dataclass(frozen=True)
@@ -86,7 +89,7 @@ class Request:
         source, clips = self._inputs(trained)
         kept = [text for item, text in zip(self.items, targets, strict=True) if item.is_decodable]
         scored = trained.force(kept, source, features=clips, attention=attention)
-        return self._in_place([[hypothesis] for hypothesis in scored])
+        return self._in_place([[] if math.isnan(each.score) else [each] for each in scored])
 
     def cues(self, texts: Sequence[str]) -> list[Cue]:
         """Make subtitles from one text for each item, shown during that item's time span."""
@@ -109,8 +112,14 @@ class Request:
         return source, ClipArrays(self.features, [item.clip or "" for item in items])
 
     def _in_place(self, results: list[list[Hypothesis]]) -> list[list[Hypothesis]]:
+        """Give each item its result, and record a cause for a clip that got no sentence."""
         remaining = iter(results)
-        return [next(remaining) if item.is_decodable else [] for item in self.items]
+        placed = [next(remaining) if item.is_decodable else [] for item in self.items]
+        for n, item in enumerate(self.items):
+            if item.clip and item.is_decodable and not placed[n]:
+                cause = _OVERFLOW if item.media else f"{item.clip}: {_OVERFLOW}"
+                self.items[n] = replace(item, cause=cause)
+        return placed
 
 
 def request_clips(trained: TrainedModel, clips: Sequence[Clip], cache: bool = True) -> Request:
@@ -132,20 +141,27 @@ def request_captions(trained: TrainedModel, inputs: Sequence[str], clips: Source
     paths = [Path(path) for path in ([clips.videos] if clips.videos else inputs)]
     if not paths:
         raise UserError("Name the videos, images or folders to caption, or give `features`.")
-    listed = list_clips(paths)
-    if not listed:
+    problems: dict[Path, str] = {}
+    listed = list_clips(paths, problems)
+    if not listed and not problems:
         raise UserError(f"There is no video or image in {', '.join(map(str, paths))}.")
-    return request_clips(trained, listed)
+    request = request_clips(trained, listed)
+    return Request(request.items + _unlisted(problems), request.features)
+
+
+def _unlisted(problems: Mapping[Path, str]) -> list[Item]:
+    return [Item(p.stem, cause=cause, media=Clip(p.stem, p)) for p, cause in problems.items()]
 
 
 def request_windows(trained: TrainedModel, paths: Sequence[PathLike], seconds: float) -> Request:
     """Divide each video into windows of `seconds`, ignoring any subtitle file beside it."""
     if trained.config.reads_text:
         raise UserError(f"Only a captioner decodes in windows, and {trained.run.path} translates.")
-    videos = media_files(map(Path, paths))
-    if not videos:
+    problems: dict[Path, str] = {}
+    videos = media_files(map(Path, paths), problems)
+    if not videos and not problems:
         raise UserError("Name the videos to cut into windows, or a folder that holds some.")
-    windows, unreadable = [], []
+    windows, unreadable = [], _unlisted(problems)
     for video in videos.values():
         try:
             windows += cut_into_windows(video, seconds, max_pixels=trained.config.video.max_pixels)
@@ -242,11 +258,25 @@ def _look_up(
         features, items = request.features, {item.clip or "": item for item in request.items}
     else:
         raise UserError(NO_CLIPS)
-    if trained.needs and features.ids:
-        trained.needs.check(features, features.ids)
     place = clips.features or clips.videos
     causes = {clip: f"{clip}: not in {place}" for clip in ids if clip not in features}
+    if trained.needs and features.ids:
+        causes |= _bad_features(features, trained.needs)
     return features, {clip: items.get(clip) or Item(clip, cause=causes.get(clip)) for clip in ids}
+
+
+def _bad_features(features: Features, needs: FeatureNeeds) -> dict[str, str]:
+    """Return the fault of each unusable array, or raise a UserError if none can be used."""
+    needs.check(features, [])
+    faults = {}
+    for clip in features.ids:
+        try:
+            features.check([clip], needs.width)
+        except UserError as error:
+            faults[clip] = str(error)
+    if len(faults) == len(features.ids):
+        raise UserError(faults[features.ids[0]])
+    return faults
 
 
 def translate_captions(

@@ -8,7 +8,9 @@ import pytest
 import msvdtr_tf
 from msvdtr_tf.corpus import Clip
 from msvdtr_tf.corpus.sample import write_video
+from msvdtr_tf.datasets.sources import Sources
 from msvdtr_tf.errors import UserError
+from msvdtr_tf.inference.decode import request_captions
 from msvdtr_tf.inference.trained import MOST_PREDICTORS
 from msvdtr_tf.video import extraction, feature_origin
 from tests.untrained_runs import make_run
@@ -52,3 +54,37 @@ def test_only_recently_used_predictors_are_kept(captioner):
         captioner.predictor(beam)
         assert captioner.predictor(1) is often
     assert captioner.predictor(2) is not once
+
+
+def decode_all(captioner, inputs=(), **sources):
+    request = request_captions(captioner, inputs, Sources(**sources))
+    results = request.decode(captioner, 2, 1, attention=False)
+    with pytest.raises(UserError, match="the others are done") as refusal:
+        request.raise_problems()
+    done = [item.clip for item, best in zip(request.items, results, strict=True) if best]
+    return done, str(refusal.value)
+
+
+def test_bad_features_cost_only_their_own_captions(tmp_path):
+    captioner = make_run(tmp_path / "run", "transformer-captioner", width=83)
+    good = np.ones((2, 83), np.float32)
+    huge = np.random.default_rng(0).choice([-3e38, 3e38], (2, 83))
+    np.savez(tmp_path / "f.npz", a=good, nan=good * np.nan, huge=huge, narrow=good[:, :5], z=good)
+    done, message = decode_all(captioner, features=tmp_path / "f.npz")
+    assert done == ["a", "z"]
+    for cause in "hold NaN", "huge: the model gave no finite score", "have width 5":
+        assert cause in message
+
+
+def test_bad_subtitles_or_a_missing_file_cost_only_their_own_captions(captioner, video):
+    video.with_name("b.mp4").write_bytes(video.read_bytes())
+    video.with_name("b.srt").write_text("1\n00:00:xx --> later\nMerhaba\n")
+    done, message = decode_all(captioner, [video, video.with_name("b.mp4"), "absent.mp4"])
+    assert done == ["a"]
+    assert "b.mp4: its subtitles cannot be read" in message
+    assert "absent.mp4: there is no such file" in message
+
+
+def test_a_frame_count_over_the_limit_is_refused_on_loading(captioner):
+    with pytest.raises(UserError, match="from 1 to 1,024"):
+        msvdtr_tf.load(captioner.run.path, {"video.frames": 10**6})
