@@ -1,4 +1,4 @@
-"""Decides which clip an id means, by its name and, where it has them, by its folders."""
+"""Matches ids such as `kedi/001.mp4` to clips, by file name and then by folder names."""
 
 import logging
 import unicodedata
@@ -12,13 +12,13 @@ from msvdtr_tf.errors import UserError, name_some
 
 logger = logging.getLogger(__name__)
 
-# A path from the inside out: ("001", "kedi", "videos") stands for videos/kedi/001.mp4.
+# A path in reverse order: ("001", "kedi", "videos") stands for videos/kedi/001.mp4.
 Parts = tuple[str, ...]
 Locate = Callable[[str], Path | None]
 
 
 def parts_of(clip: str) -> Parts:
-    """Split an id into its name, without a media ending, and its folders from the inside out."""
+    """Split an id into its name, without a media ending, and its folders, innermost first."""
     # macOS decomposes the letters of file names.
     clip = unicodedata.normalize("NFC", without_media_ending(clip))
     parts = [part for part in clip.replace("\\", "/").split("/") if part not in ("", ".")]
@@ -88,7 +88,7 @@ def match_paths(ids: Iterable[str], available: Iterable[str], locate: Locate) ->
 
 
 def _closest(clip: str, candidates: list[_Candidate], is_only_one: bool) -> _Candidate | None:
-    """Choose by folders. Where several clips have the name, the name alone is not enough."""
+    """Choose the clip whose folders agree best. If several share the name, a folder must agree."""
     if is_only_one or not candidates:
         return next(iter(candidates), None)
     parts = parts_of(clip)

@@ -15,7 +15,7 @@ from msvdtr_tf.errors import UserError
 
 @contextmanager
 def writing(path: Path) -> Iterator[None]:
-    """Report a full disk, a read-only folder and the like as the user's to mend."""
+    """Turn an OSError, such as a full disk, into a UserError that names `path`."""
     try:
         yield
     except OSError as error:
@@ -41,8 +41,8 @@ def atomic_path(path: Path) -> Iterator[Path]:
 def atomic_folder(folder: Path, draft: Path | None = None) -> Iterator[Path]:
     """Yield a hidden folder to fill, and rename it to `folder`, which must be absent or empty.
 
-    A caller that holds a lock names the `draft`, so that one left by a killed process is cleared.
-    Faults stay `OSError`s.
+    A caller that holds a lock can give the hidden folder a fixed name, `draft`, so that one left by
+    a killed process is cleared. An OSError is passed on unchanged.
     """
     draft = draft or _unique_beside(folder)
     try:
@@ -92,7 +92,7 @@ def _unique_beside(path: Path, ending: str = "") -> Path:
 
 
 def _flush(path: Path) -> None:
-    """Or after a power cut the new name might stand for an empty file."""
+    """Force a file onto the disk, so that a power cut after renaming cannot leave it empty."""
     with path.open("rb") as written:
         os.fsync(written.fileno())
 

@@ -14,7 +14,14 @@ from msvdtr_tf.errors import UserError, name_some
 
 @dataclass(frozen=True)
 class FeatureOrigin:
-    """A backbone, the frames taken of a video, their preprocessing, and the weights' checksum."""
+    """How some features were made. Runs and stores record this, so that kinds are never mixed.
+
+    Attributes:
+        backbone: The name of the image model that computed them.
+        frames: The number of frames taken from each video.
+        preprocessing: A description of how frames were chosen, resized and scaled.
+        weights: The checksum of the backbone's weights.
+    """
 
     backbone: str
     frames: int
@@ -22,10 +29,22 @@ class FeatureOrigin:
     weights: str
 
     def to_dict(self) -> dict[str, Any]:
+        """Return the fields as a dictionary that can be written as JSON."""
         return asdict(self)
 
     @classmethod
     def from_dict(cls, fields: Mapping[str, Any]) -> Self:
+        """Read an origin back from the dictionary that `to_dict` made.
+
+        Args:
+            fields: The dictionary. Other keys in it are ignored.
+
+        Returns:
+            The origin.
+
+        Raises:
+            UserError: If a field is missing or invalid.
+        """
         try:
             return cls(
                 backbone=str(fields["backbone"]),
@@ -37,19 +56,30 @@ class FeatureOrigin:
             raise UserError(f"The record of the features' origin is damaged: {error!r}.") from error
 
     def difference(self, other: "FeatureOrigin") -> str:
-        """Word how `other` differs, as in "frames 30, not 8"; empty if it does not."""
+        """Describe how another origin differs from this one, for use in a message.
+
+        Args:
+            other: The origin to compare with.
+
+        Returns:
+            A phrase such as "frames 30, not 8", or an empty string if the two are equal.
+        """
         ours, theirs = self.to_dict(), other.to_dict()
         changed = [name for name in ours if ours[name] != theirs[name]]
-        if "backbone" in changed:  # its weights and preprocessing differ as a matter of course
+        if "backbone" in changed:  # the other differences follow from this one
             changed = ["backbone"]
         return " and ".join(f"{name} {ours[name]!r}, not {theirs[name]!r}" for name in changed)
 
 
 class Features(ABC):
-    """A float32 array [frames, width] for each id. Any number of threads may read at once.
+    """The features of a set of clips. `features[id]` is a float32 array `[frames, width]`.
 
-    A subclass gives each id a key of its own choice, and reads the array that a key stands for.
-    `name` says in messages where the features are; `origin` is None if it is unknown.
+    Any number of threads may read at once.
+
+    Args:
+        keys: For each clip id, whatever the subclass needs to find its array, such as a path.
+        name: Where the features are, for use in messages.
+        origin: How they were made, or None if that is unknown.
     """
 
     def __init__(
@@ -64,6 +94,7 @@ class Features(ABC):
 
     @property
     def ids(self) -> list[str]:
+        """The ids of the clips."""
         return list(self._keys)
 
     def __contains__(self, clip_id: object) -> bool:
@@ -85,13 +116,28 @@ class Features(ABC):
             return np.array(array, dtype=np.float32, order="C", ndmin=2)
 
     def file_of(self, clip_id: str) -> Path | None:
-        """Return the video or image that an id's features were made from, if that is recorded."""
+        """Look up the video or image that a clip's features were made from.
+
+        Args:
+            clip_id: The clip's id.
+
+        Returns:
+            The file's path, or None if it was not recorded.
+        """
         return None
 
     def check(self, ids: Iterable[str], width: int | None = None) -> tuple[int, int]:
-        """Refuse missing ids, NaN, infinity and unequal widths, or a width other than `width`.
+        """Read some clips' features, and check that a model can use them.
 
-        Returns the largest number of frames, and the width.
+        Args:
+            ids: The clips to check.
+            width: The width that every array must have. By default, that of the first.
+
+        Returns:
+            The largest number of frames in a clip, and the width.
+
+        Raises:
+            UserError: If a clip is missing, has another width, or holds NaN or infinity.
         """
         wanted = list(dict.fromkeys(ids))
         if missing := [clip_id for clip_id in wanted if clip_id not in self]:
@@ -115,7 +161,17 @@ class Features(ABC):
         return most_frames, width or 0
 
     def renamed(self, stored_ids: Mapping[str, str]) -> "Features":
-        """View these features under other ids: `{new id: id here}`. The rest are left out."""
+        """Select some of the features and give them new ids, without copying them.
+
+        Args:
+            stored_ids: The present id of each clip to keep, by its new id.
+
+        Returns:
+            The selected features.
+
+        Raises:
+            UserError: If one of the present ids does not exist.
+        """
         if missing := [stored for stored in stored_ids.values() if stored not in self]:
             raise self._missing(missing)
         return _Renamed(self, stored_ids)
@@ -129,7 +185,12 @@ class Features(ABC):
 
 
 class ArrayFeatures(Features):
-    """Features held in memory: `ArrayFeatures({"clip": np.zeros((30, 2048))})`."""
+    """Features that are held in memory.
+
+    Args:
+        arrays: An array `[frames, width]` for each clip id.
+        origin: How they were made, if that is known.
+    """
 
     def __init__(
         self, arrays: Mapping[str, ArrayLike], origin: FeatureOrigin | None = None

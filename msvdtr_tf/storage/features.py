@@ -34,7 +34,18 @@ _LONGEST_ENDING = 16_384  # holds the longest path, percent-encoded
 
 
 def open_features(path: Path) -> Features:
-    """Open a feature store, a folder of `<id>.npy` or `<id>.avi.npy`, an .npz or an HDF5 file."""
+    """Open precomputed features. An array is only read when it is asked for.
+
+    Args:
+        path: A feature store, a folder of `<id>.npy` or `<id>.avi.npy` files, or an .npz or HDF5
+            file whose arrays are named by clip id.
+
+    Returns:
+        The features, by clip id.
+
+    Raises:
+        UserError: If the path cannot be read, is of another kind, or holds no features.
+    """
     try:
         features = _open(Path(path))
     except OSError as error:
@@ -47,7 +58,7 @@ def open_features(path: Path) -> Features:
 def _open(path: Path) -> Features:
     if path.is_dir():
         return FeatureStore(path).features() if FeatureStore.exists(path) else open_npy_folder(path)
-    path.open("rb").close()  # the tests below would hide why a file cannot be read
+    path.open("rb").close()  # the format checks below would hide why a file cannot be read
     if h5py.is_hdf5(path):
         return Hdf5Features(path)
     if zipfile.is_zipfile(path):
@@ -64,7 +75,7 @@ class NpyFeatures(Features):
 
 
 class NpzFeatures(Features):
-    """An archive from `numpy.savez`. Compressed arrays are kept unpacked, up to a budget."""
+    """An archive from `numpy.savez`. Up to 1 GB of unpacked arrays is kept in memory."""
 
     def __init__(self, path: Path) -> None:
         with _reading(path):
@@ -117,7 +128,7 @@ def array_files(folder: Path) -> list[Path]:
 
 
 def is_array_file(path: Path | PurePosixPath) -> bool:
-    """Hidden files are an operating system's litter, or writes that are still under way."""
+    """Tell whether a file is a .npy file. Hidden ones are system files or unfinished writes."""
     return path.suffix.lower() == ".npy" and not path.name.startswith(".")
 
 
@@ -142,15 +153,15 @@ def _reading(what: object) -> Iterator[None]:
     except (OSError, ValueError, EOFError, MemoryError, zipfile.BadZipFile, zlib.error) as error:
         raise UserError(
             f"Cannot read features from {what}: {str(error).rstrip('.')}. "
-            "It must be whole, and hold plain numbers."
+            "The file must be complete and hold only numbers."
         ) from error
 
 
 class FeatureStore:
-    """An existing store. Any number of processes may fill it at once.
+    """A folder of features that `extract` made. Many processes may fill it at once.
 
-    Each file ends, after its array, with lines that give the path and the hash of its video. NumPy
-    ignores them, and one rename replaces the whole file, so they cannot disagree with the array.
+    Each clip's .npy file ends with text lines that give the path and the hash of its video. NumPy
+    ignores these lines. They are in the same file so that they cannot disagree with the array.
     The path is left out in the cache, and missing from files that older versions wrote.
     """
 
@@ -180,7 +191,7 @@ class FeatureStore:
         return store
 
     def holds(self, clip_id: str, source: str) -> bool:
-        """Tell whether the store has this clip's features, whole and made from `source`."""
+        """Tell whether the store has complete features for this id, with the hash `source`."""
         last_line = _source_line(source)
         try:
             with self._path(clip_id).open("rb") as file:
@@ -197,7 +208,7 @@ class FeatureStore:
         Raises:
             UserError: If the id belongs to another file, or the features cannot be written.
         """
-        content = io.BytesIO()  # writing to a file itself, NumPy would hide why a write failed
+        content = io.BytesIO()  # NumPy's own file writing would hide why a write failed
         np.save(content, features.astype(np.float32), allow_pickle=False)
         if file:
             content.write(f"\nfile {quote(os.fsencode(_absolute(file)))}".encode())
@@ -279,7 +290,7 @@ def _recorded_file(path: Path) -> Path | None:
 
 
 def _absolute(file: Path) -> Path:
-    """A link keeps its own name, since its target changes whenever its content does."""
+    """Make a path absolute. A linked file is not resolved: git-annex names targets by content."""
     return file.parent.resolve() / file.name
 
 

@@ -1,4 +1,4 @@
-"""The file that says what a stored folder is, and in which version of its format."""
+"""Reads and writes manifest.json, which gives a stored folder's kind and format version."""
 
 import json
 from collections.abc import Mapping

@@ -1,4 +1,4 @@
-"""The run folder: all that decoding needs, and all that resuming needs but the data."""
+"""The run folder, which holds everything needed to decode or, with the data, to resume."""
 
 import hashlib
 import json
@@ -33,6 +33,8 @@ def splits_checksum(record: Mapping[str, Any]) -> str:
 
 @dataclass(frozen=True)
 class RunFolder:
+    """Reads and writes the files of a run, the folder at `path` that `fit` trains in."""
+
     path: Path
 
     @classmethod
@@ -63,7 +65,7 @@ class RunFolder:
 
     @property
     def is_set_up(self) -> bool:
-        """A run is set up from its manifest to its config, which is written last."""
+        """Whether creating the run was completed. Its manifest comes first and its config last."""
         return (self.path / MANIFEST).is_file() and (self.path / "config.toml").is_file()
 
     def require_unused(self) -> None:
@@ -92,7 +94,7 @@ class RunFolder:
             yield
 
     def _refuse_links_out(self) -> None:
-        """Through a link, someone else's run could have us write or delete files anywhere."""
+        """Refuse links that lead outside the run, through which training could alter any file."""
         home = self.path.resolve()
         for link in filter(Path.is_symlink, self.path.rglob("*")):
             if not Path(os.path.realpath(link)).is_relative_to(home):
@@ -153,7 +155,7 @@ class RunFolder:
 
 @dataclass(frozen=True)
 class RemoteRun(RunFolder):
-    """The chief's run, as a worker knows it that may not see its files."""
+    """A run's description held in memory, for a worker machine that cannot read its folder."""
 
     manifest: Mapping[str, Any]
     config: Config

@@ -1,4 +1,7 @@
-"""Networks that describe a frame. To add one, write a file with a `SPEC` and list it here."""
+"""Backbones: the pretrained image models that turn a frame into features.
+
+To add one, write a module that defines a `SPEC`, and list it here.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -22,7 +25,16 @@ BACKBONES = tuple(_SPECS)
 
 @dataclass(frozen=True)
 class Backbone:
-    """`model` maps RGB frames [N, size, size, 3] of 0..255, uint8 or float, to [N, width]."""
+    """A loaded image model that turns each frame into one row of features.
+
+    Attributes:
+        name: Its name, one of `BACKBONES`.
+        size: The side, in pixels, of the square frames that it takes.
+        width: The number of features for a frame.
+        model: Maps RGB frames `[N, size, size, 3]`, with values from 0 to 255, to `[N, width]`.
+        lanczos: Whether its frames are resized with a Lanczos filter instead of a bilinear one.
+        batch_size: The number of frames to give it at once.
+    """
 
     name: str
     size: int
@@ -45,7 +57,18 @@ class Backbone:
 
 
 def load_backbone(name: str, weights: Path | None = None) -> Backbone:
-    """Build a backbone with a local weights file, or else with its publisher's."""
+    """Build a backbone and load its weights.
+
+    Args:
+        name: One of `BACKBONES`.
+        weights: A local copy of the weights. By default they are downloaded from the publisher.
+
+    Returns:
+        The backbone, which is not trainable.
+
+    Raises:
+        UserError: If the name is unknown, or the weights cannot be downloaded or loaded.
+    """
     spec = _find_spec(name, weights)
     if spec.weights:
         weights = Path(weights) if weights else spec.weights.fetch()
@@ -83,7 +106,16 @@ def backbone_width(name: str, weights: Path | None = None) -> int:
 def feature_origin(name: str, frames: int | None, weights: Path | None = None) -> FeatureOrigin:
     """Identify the features that a backbone would give, without loading or downloading it.
 
-    Where `frames` is None, the backbone's own default count is taken.
+    Args:
+        name: One of `BACKBONES`.
+        frames: The number of frames to take from a video, or None for the backbone's default.
+        weights: A local copy of the weights, which is hashed. By default, the published weights.
+
+    Returns:
+        The record that runs and feature stores keep of how their features were made.
+
+    Raises:
+        UserError: If the name is unknown, or the weights cannot be read.
     """
     spec = _find_spec(name, weights)
     checksum = "none"
@@ -94,7 +126,7 @@ def feature_origin(name: str, frames: int | None, weights: Path | None = None) -
 
 
 def _build_for_two_or_more(spec: BackboneSpec, frames: Any, weights: Path | None) -> Any:
-    """Compute a lone frame twice, and keep one row.
+    """Build the network so that a batch of one frame is padded to two.
 
     With oneDNN, TensorFlow 2.22 gives a convolution over a batch of one to an unoptimised
     kernel, and a single photograph then takes minutes.

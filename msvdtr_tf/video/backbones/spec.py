@@ -21,7 +21,13 @@ DEVIATION = np.array([0.229, 0.224, 0.225])
 
 @dataclass(frozen=True)
 class PublishedWeights:
-    """A publisher's file: its address for messages, `algorithm:digest`, and how to fetch it."""
+    """A published weights file.
+
+    Attributes:
+        address: Its URL, for use in messages.
+        checksum: Its checksum, as `algorithm:digest`.
+        download: Downloads it if need be, and returns its local path.
+    """
 
     address: str
     checksum: str
@@ -47,7 +53,7 @@ class PublishedWeights:
             path = Path(self.download())
         except UserError:
             raise
-        except Exception as error:  # Keras raises the bare class
+        except Exception as error:  # Keras raises a plain Exception
             raise UserError(f"Cannot download the backbone's weights: {error}\n{mend}") from error
         if self.checksum_of(path.parent if path.name == _FILE else path) != self.checksum:
             raise UserError(f"{path} is not the published file: its checksum differs. {mend}")
@@ -56,12 +62,20 @@ class PublishedWeights:
 
 @dataclass(frozen=True)
 class BackboneSpec:
-    """`build(frames, weights)` maps a Keras tensor [N, size, size, 3] of 0..255 to [N, width].
+    """What is known about a backbone before it is built.
 
-    `preprocessing` is stored with features, and must change whenever `build` gives other values.
-    `frames` is how many are taken of a video unless the user says otherwise.
-    `width` is that of the features with the published weights. With `lanczos`, frames are resized
-    with that filter and not bilinearly. `batch_size` frames go through the network at once.
+    Attributes:
+        name: The name by which users choose it.
+        size: The side, in pixels, of the square frames that it takes.
+        preprocessing: A description that is stored with its features. It must change whenever
+            `build` would give other values.
+        build: Takes a Keras tensor `[N, size, size, 3]` of values from 0 to 255 and the path of the
+            weights, and returns a tensor `[N, width]`.
+        weights: Its published weights, if it has any.
+        frames: The default number of frames to take from a video.
+        width: The number of features for a frame, with the published weights.
+        lanczos: Whether to resize frames with a Lanczos filter instead of a bilinear one.
+        batch_size: The number of frames to give it at once.
     """
 
     name: str

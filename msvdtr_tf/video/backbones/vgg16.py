@@ -18,7 +18,7 @@ BGR_MEAN = (103.939, 116.779, 123.68)
 def download() -> str:
     import keras
 
-    with redirect_stdout(sys.stderr):  # Keras draws its bar where our results go
+    with redirect_stdout(sys.stderr):  # Keras would draw its progress bar on standard output
         return keras.utils.get_file(origin=ADDRESS, file_hash=MD5, cache_subdir="models")
 
 
