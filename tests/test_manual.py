@@ -15,6 +15,7 @@ from msvdtr_tf.config import Config, Section
 from msvdtr_tf.corpus import ReadOptions
 from msvdtr_tf.presets import list_presets
 from msvdtr_tf.serving.limits import RequestLimits
+from msvdtr_tf.serving.server_limits import ServerLimits
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -83,6 +84,8 @@ def test_each_limit_is_stated_with_its_default():
         if name.startswith("max_"):
             limits["--" + name.replace("_", "-")] = value
     limits |= {f"export --max-{name}": value for name, value in asdict(RequestLimits()).items()}
+    for name, value in asdict(ServerLimits()).items():
+        limits["serve --max-" + name.replace("_", "-")] = value
     assert len(limits) >= 12
     for name, value in limits.items():
         assert any(f"`{name}`" in row and re.search(rf"\| {value:,}(,? )", row) for row in rows), (
