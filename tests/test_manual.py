@@ -52,11 +52,13 @@ def anchors_of(page):
 def test_each_command_has_the_flags_presets_and_settings_that_it_names():
     commands = [words for page in PAGES for words in commands_in(page)]
     assert len(commands) > 50
+    of_the_example = (ROOT / "examples" / "plugin").glob("*/presets/*.toml")
+    presets = {*list_presets(), *(file.stem for file in of_the_example)}
     for words in commands:
         parse(words)
         for flag, value in pairwise(words):
             if flag == "--preset" and not value.startswith("$"):
-                assert value in list_presets(), words
+                assert value in presets, words
             if flag == "--set" and not value.startswith("model."):
                 assert value.partition("=")[0] in SETTINGS, words
 
