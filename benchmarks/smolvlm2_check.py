@@ -66,11 +66,10 @@ def main() -> None:
         logits = logits[0].numpy()
         logits[:, [EOS, published.end]] = logits[:, [published.end, EOS]]
         with torch.inference_mode():
-            theirs = published.model(
-                torch.tensor([published.prefix + answer]),
-                image_hidden_states=images.pop(),
-                logits_to_keep=len(logits),
-            ).logits
+            ids = torch.tensor([published.prefix + answer])
+            embedded = published.model.get_input_embeddings()(ids)
+            embedded[ids == published.model.config.image_token_id] = images.pop()[0]
+            theirs = published.model(inputs_embeds=embedded, logits_to_keep=len(logits)).logits
         difference = float(np.abs(logits - theirs[0].numpy()).max())
         largest, unequal = max(largest, difference), unequal + (found != wanted)
         verdict = "equal" if found == wanted else f"Transformers: {wanted}"

@@ -352,7 +352,7 @@ def _adjusted(stored: Config, settings: Mapping[str, Any]) -> Config:
             raise UserError(
                 f"{key} cannot be changed after training. These settings can: {choices}."
             )
-    if any(key.startswith("model.") for key in settings):
+    if any(key.startswith(("model.", "video.frames")) for key in settings):
         return architecture_of(config).complete_config(config)
     return config
 
