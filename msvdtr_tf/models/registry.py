@@ -1,6 +1,7 @@
 """Finds an architecture by name, whether built in or from a plug-in, and builds or loads it."""
 
 import json
+import tempfile
 import zipfile
 import zlib
 from collections.abc import Callable, Mapping
@@ -18,6 +19,7 @@ from msvdtr_tf.models.encoder_decoder import EncoderDecoder
 
 ARCHITECTURES: dict[str, type[EncoderDecoder]] = {}
 Architecture = TypeVar("Architecture", bound=type[EncoderDecoder])
+_MAX_BYTES_PER_WEIGHT, _MAX_OVERHEAD = 32, 100_000_000  # room for an optimiser's state
 _DAMAGE = (OSError, ValueError, TypeError, KeyError, RecursionError, zipfile.BadZipFile, zlib.error)
 
 
@@ -179,10 +181,20 @@ def load_model(
     arguments["settings"] = {**(arguments["settings"] or {}), **adjusted}
     try:
         model = architecture.from_config(arguments)  # its own UserError is about other files
-        model.load_weights(path)
+        load_weights(model, path)
     except _DAMAGE as error:
         raise UserError(f"{path} is damaged or cannot be used: {error}") from error
     return model
+
+
+def load_weights(model: keras.Model, path: Path) -> None:
+    """Read a `.keras` file's weights from an unpacked copy, since seeking in a zip is very slow."""
+    with zipfile.ZipFile(path) as archive, tempfile.TemporaryDirectory() as folder:
+        weights = archive.getinfo("model.weights.h5")
+        # A small archive could unpack to a file that fills the disk.
+        if weights.file_size > _MAX_BYTES_PER_WEIGHT * model.count_params() + _MAX_OVERHEAD:
+            raise ValueError("its weights file is far larger than the model")
+        model.load_weights(archive.extract(weights, folder))
 
 
 def _class_called(keras_name: str) -> type[EncoderDecoder]:

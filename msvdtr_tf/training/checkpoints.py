@@ -13,6 +13,7 @@ import tensorflow as tf
 
 from msvdtr_tf.errors import UserError
 from msvdtr_tf.models.encoder_decoder import EncoderDecoder
+from msvdtr_tf.models.registry import load_weights
 from msvdtr_tf.storage.atomic import atomic_path
 from msvdtr_tf.storage.run import RunFolder
 from msvdtr_tf.training.distributed import Workers
@@ -59,7 +60,7 @@ class CheckpointManager:
     def load_best(self, model: EncoderDecoder) -> None:
         def load() -> None:
             try:
-                model.load_weights(self.run.best_model)
+                load_weights(model, self.run.best_model)
             except (OSError, ValueError, KeyError, zipfile.BadZipFile) as error:
                 raise UserError(f"{self.run.best_model} is missing or damaged: {error}") from error
 

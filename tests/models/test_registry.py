@@ -47,6 +47,13 @@ def rewritten(path, copy, change):
     return copy
 
 
+def test_weights_that_unpack_to_far_more_than_the_model_are_refused(saved, monkeypatch):
+    monkeypatch.setattr(registry, "_MAX_OVERHEAD", 0)  # even a tiny model's file is now too large
+    monkeypatch.setattr(registry, "_MAX_BYTES_PER_WEIGHT", 4)
+    with pytest.raises(UserError, match="far larger than the model"):
+        load_model(saved[1])
+
+
 def test_a_saved_model_gives_the_same_logits(saved):
     model, path = saved
     np.testing.assert_array_equal(load_model(path)(tiny_inputs(model)), model(tiny_inputs(model)))
