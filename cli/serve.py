@@ -9,7 +9,7 @@ from typing import Any
 
 import click
 
-from msvdtr_tf.serving.server_limits import ServerLimits
+from msvdtr_tf.serving.limits import ServerLimits
 
 from .run_options import POSITIVE, set_option
 from .startup import start_job

@@ -15,7 +15,7 @@ import mdformat
 PAGE = Path(__file__).with_name("api.md")
 # Every name in a package's `__all__` is public. So are these, from otherwise private modules.
 OTHER_NAMES = {
-    "config": ["TextSettings", "VideoSettings"],
+    "config": ["Section", "TextSettings", "VideoSettings"],
     "corpus.downloading": ["Download", "download_msvd_turkish"],
     "corpus.sample": ["make_sample"],
     "inference.captioner": ["CaptionedFile", "Segment"],
@@ -24,9 +24,8 @@ OTHER_NAMES = {
     "inference.subtitles": ["format_subtitles"],
     "models.testing": ["check_contract"],
     "serving.app": ["create_app"],
-    "serving.limits": ["RequestLimits"],
+    "serving.limits": ["RequestLimits", "ServerLimits"],
     "serving.server": ["serve"],
-    "serving.server_limits": ["ServerLimits"],
     "serving.service": ["Service"],
     "storage.features": ["ArrayFeatures", "FeatureOrigin", "Features", "open_features"],
     "video.extraction": ["extract"],

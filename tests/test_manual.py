@@ -14,8 +14,7 @@ from msvdtr_cli.main import main
 from msvdtr_tf.config import Config, Section
 from msvdtr_tf.corpus import ReadOptions
 from msvdtr_tf.presets import list_presets
-from msvdtr_tf.serving.limits import RequestLimits
-from msvdtr_tf.serving.server_limits import ServerLimits
+from msvdtr_tf.serving.limits import RequestLimits, ServerLimits
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -51,7 +51,7 @@ def mbr_rerank(found: Tensors, utility: Utility) -> Tensors:
         minus infinity.
     """
     order = tf.map_fn(
-        lambda row: _rank(*row, utility),
+        lambda row: _rank(row[0], row[1], utility),
         (found["text"], tf.math.is_finite(found["score"])),
         fn_output_signature=tf.TensorSpec(found["text"].shape[1:], tf.int32),
         parallel_iterations=1,

@@ -70,8 +70,16 @@ def compare_runs(
     systems = {}
     baseline = None
     for name, trained in models.items():
-        clips = {"videos": videos, "features": features} if trained.config.reads_video else {}
-        outputs = evaluate(trained, split, data, read_options=read_options, beam=beam, **clips)
+        sees_clips = trained.config.reads_video
+        outputs = evaluate(
+            trained,
+            split,
+            data,
+            videos=videos if sees_clips else None,
+            features=features if sees_clips else None,
+            read_options=read_options,
+            beam=beam,
+        )
         baseline = baseline or outputs
         systems[name], references = pair_up(outputs)
         if references != pair_up(baseline)[1]:

@@ -111,8 +111,8 @@ def expand(grid: Grid, variants: Sequence[Variant]) -> Grid:
         for average in grid.averages
         if all(by_cell[name] for name in average.cells)
     )
-    changes = {"columns": (*grid.columns, *keys), "cells": cells, "averages": averages}
-    return grid.model_copy(update=changes)
+    columns = (*grid.columns, *keys)
+    return grid.model_copy(update={"columns": columns, "cells": cells, "averages": averages})
 
 
 def _baseline(

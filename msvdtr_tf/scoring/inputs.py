@@ -116,7 +116,8 @@ def read_inputs(
 
     named: dict[str, Hypotheses] = {}
     source = ", ".join(file.name for file in reference_files)
-    for number, (file, system) in enumerate(zip(output_files, systems, strict=True), 1):
+    for number, file in enumerate(output_files, 1):
+        system = systems[number - 1]
         check_pairing(file.name, system, source, pooled, mend=_MEND)
         named[f"{file.name} ({number})" if file.name in named else file.name] = system
     if clips is not None:

@@ -11,7 +11,7 @@ from starlette.exceptions import HTTPException
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from msvdtr_tf.serving.server_limits import MAX_SILENCE_SECONDS
+from msvdtr_tf.serving.limits import MAX_SILENCE_SECONDS
 
 _LATENCY_BUCKETS = (0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120, 300, 600)
 _FORM_BYTES = 4096  # for the lines around an uploaded file, so that a file at the limit fits

@@ -27,7 +27,7 @@ from msvdtr_tf.inference.captioner import CaptionedFile, check_splitting
 from msvdtr_tf.inference.subtitles import FORMATS
 from msvdtr_tf.language.codes import base_language
 from msvdtr_tf.serving.admission import CLIENT_LEFT, Admission, Metrics
-from msvdtr_tf.serving.server_limits import MAX_JSON_MB, MAX_TEXTS, ServerLimits
+from msvdtr_tf.serving.limits import MAX_JSON_MB, MAX_TEXTS, ServerLimits
 from msvdtr_tf.serving.service import OverLimit, RequestQueue, Service, split_upload
 
 logger = logging.getLogger(__name__)

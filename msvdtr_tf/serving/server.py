@@ -10,7 +10,7 @@ from typing import Any
 
 from msvdtr_tf.errors import UserError
 from msvdtr_tf.inference.captioner import DEFAULT_MODEL, Model
-from msvdtr_tf.serving.server_limits import ServerLimits
+from msvdtr_tf.serving.limits import ServerLimits
 from msvdtr_tf.serving.service import Service
 
 logger = logging.getLogger(__name__)

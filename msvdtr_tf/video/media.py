@@ -62,7 +62,7 @@ def as_clip(video: VideoInput, position: int) -> Clip:
     return MemoryClip(label, Path(name if isinstance(name, str) else label), content=bytes(content))
 
 
-def open_file(source: Path | Clip) -> BinaryIO:
+def open_file(source: Path | Clip) -> io.BytesIO | io.FileIO:
     """Open the bytes of a path or a clip, whether they are on disk or in memory."""
     if isinstance(source, MemoryClip):
         return io.BytesIO(source.content)
@@ -151,6 +151,10 @@ class Media:
         self._first_tick = round(start / self._tick)
         self.format: str = container.format.name
         self.damaged = False
+
+    def is_still_image(self, path: Path) -> bool:
+        """Tell whether this is one image. Only its ending tells a stream of JPEGs from one JPEG."""
+        return self.format.endswith("_pipe") and path.suffix.lower() not in (".mjpeg", ".mjpg")
 
     def promised_span(self) -> Span:
         """Return the span that the packets' times cover. Headers often lack it or get it wrong."""

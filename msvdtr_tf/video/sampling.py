@@ -41,8 +41,6 @@ MAX_FRAMES = 1024
 _IMAGE_ENDINGS = {".gif", ".apng", ".png", ".avif", ".heic", ".heif", ".ico", ".webp"}
 _END_OF_JPEG = b"\xff\xd9"
 _MOST_MISSING_ROWS = 0.1  # the share of a truncated JPEG image that may be lost
-# Motion JPEG video starts exactly like a single JPEG image, so only its ending tells them apart.
-_JPEG_STREAM_ENDINGS = {".mjpeg", ".mjpg"}
 _Opener = Callable[[], AbstractContextManager[Media]]
 _Resizer = Callable[[av.VideoFrame], np.ndarray]
 # Antialiased bilinear scaling that gives identical pixels on every processor.
@@ -110,18 +108,18 @@ def sample_distinct(
     start, end = _bounds(clip)
     ending = clip.path.suffix.lower()
     opener = partial(open_media, clip, limit)
-    squash = partial(resize, size=size, lanczos=lanczos)
+    resizer = partial(resize, size=size, lanczos=lanczos)
     with opener() as media:
-        still = media.format.endswith("_pipe") and ending not in _JPEG_STREAM_ENDINGS
+        still = media.is_still_image(clip.path)
         if still and media.format == "jpeg_pipe":
             return Sampled(read_jpeg(clip, size, limit, lanczos)[None], np.array([1]))
         if still:
             start, end, frames = None, None, 1
         promised = media.promised_span() if end is None else Span(Fraction(0), end)
     expected = Span(start or promised.start, promised.end)
-    taken = _take(opener, start, end, _equal_steps(expected, frames), squash)
+    taken = _take(opener, start, end, _equal_steps(expected, frames), resizer)
     if taken.span != expected:  # only decoding tells for certain where a video starts and ends
-        taken = _take(opener, start, end, _equal_steps(taken.span, frames), squash)
+        taken = _take(opener, start, end, _equal_steps(taken.span, frames), resizer)
     if taken.damaged:
         logger.warning("%s is damaged: using the frames that decode.", clip.path)
     if taken.frames_seen == 1 and ending in _IMAGE_ENDINGS:
@@ -150,15 +148,15 @@ def _take(
     start: Fraction | None,
     end: Fraction | None,
     times: list[Fraction],
-    squash: _Resizer,
+    resizer: _Resizer,
 ) -> _Pass:
     """Decode the clip, keeping the frames that are on screen at `times`."""
     seek, step_back = start or Fraction(0), 1
-    taken = _decode(opener, start, end, times, squash, seek)
+    taken = _decode(opener, start, end, times, resizer, seek)
     # A format without an index, such as MPEG-TS, can land after the key frame that is needed.
     while start and seek and (taken is None or taken.span.start > start):
         seek, step_back = max(start - step_back, Fraction(0)), 4 * step_back
-        taken = _decode(opener, start, end, times, squash, seek)
+        taken = _decode(opener, start, end, times, resizer, seek)
     if taken is None:
         within = "" if start is None and end is None else " in that span of time"
         raise UnreadableClip(f"no frame decodes{within}")
@@ -170,7 +168,7 @@ def _decode(
     start: Fraction | None,
     end: Fraction | None,
     times: list[Fraction],
-    squash: _Resizer,
+    resizer: _Resizer,
     seek: Fraction,
 ) -> _Pass | None:
     pictures, repeats = [], []
@@ -185,14 +183,14 @@ def _decode(
             if on_screen is None:
                 since, matrix = shown.start, display_matrix(frame)
             elif (due := bisect_left(times, shown.start)) > served:
-                pictures.append(squash(on_screen))
+                pictures.append(resizer(on_screen))
                 repeats.append(due - served)
                 served = due
             on_screen, until, seen = frame, shown.end, seen + 1
         if on_screen is None or (start is not None and until <= start):
             return None
         if served < len(times):
-            pictures.append(squash(on_screen))
+            pictures.append(resizer(on_screen))
             repeats.append(len(times) - served)
     span = Span(since if start is None else max(since, start), min(until, end or until))
     sampled = Sampled(turn_upright(np.stack(pictures), matrix), np.array(repeats))

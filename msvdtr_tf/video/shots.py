@@ -48,7 +48,7 @@ def time_span(path: Path, max_pixels: int = MAX_PIXELS) -> tuple[float, float] |
     """
     limit = FrameLimit(max_pixels)
     with open_media(path, limit) as media:
-        if media.format.endswith("_pipe") and path.suffix.lower() not in (".mjpeg", ".mjpg"):
+        if media.is_still_image(path):
             return None
     first, last = _milliseconds_of(path, limit)
     return first / 1000, last / 1000

@@ -25,11 +25,14 @@ PACKAGES = """
 """.split()  # noqa: SIM905
 # The manual imports these from modules that are otherwise private.
 DOCUMENTED = {
-    "config": ["TextSettings", "VideoSettings"],
+    "config": ["Section", "TextSettings", "VideoSettings"],
     "corpus.sample": ["make_sample"],
     "inference.decode": ["run_translator", "subtitle", "translate_captions"],
     "inference.subtitles": ["format_subtitles"],
-    "serving.limits": ["RequestLimits"],
+    "models.testing": ["check_contract"],
+    "serving.app": ["create_app"],
+    "serving.limits": ["RequestLimits", "ServerLimits"],
+    "serving.server": ["serve"],
     "token_ids": ["BOS", "EOS", "PAD"],
     "video.extraction": ["extract"],
 }

@@ -85,8 +85,8 @@ def report(
     for trained in models.values():
         trained.predictor(beam)  # a beam past its limit is refused before any extraction
         # The videos may only supply the pictures, beside features.
-        for clips in ((videos, None), (None, features)):
-            given = Sources(data, *clips, read_options or ReadOptions())
+        for folder, store in ((videos, None), (None, features)):
+            given = Sources(data, folder, store, read_options or ReadOptions())
             refuse_overwrite([out], input_files(trained, given))
     systems = [
         System(name, trained, split, data, videos, features, read_options or ReadOptions())

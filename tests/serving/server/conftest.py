@@ -10,7 +10,7 @@ import uvicorn
 
 from msvdtr_tf.corpus.sample import RATE, SIZE, write_video
 from msvdtr_tf.serving.app import create_app
-from msvdtr_tf.serving.server_limits import ServerLimits
+from msvdtr_tf.serving.limits import ServerLimits
 from msvdtr_tf.serving.service import Service
 from msvdtr_tf.video import feature_origin, load_backbone
 from tests.untrained_runs import make_run
