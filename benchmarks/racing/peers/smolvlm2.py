@@ -98,6 +98,7 @@ class Training:
         job = json.loads(Path(folder, "job.json").read_text())
         settings, self._shared = job["config"]["model"], shared
         self.published = Published(job["base"], settings["prompt"])
+        self._max_length = job["config"]["target"]["max_length"]
         self._features = dict(np.load(Path(folder, "features.npz")))
         self._output = self.published.model.lm_head.requires_grad_(False)
         rank = settings["lora_rank"]
@@ -151,7 +152,8 @@ class Training:
         *ids, last = published.prefix
         start = len(ids)
         positions, owners, labels = list(range(start)), [0] * start, [IGNORED] * start
-        for number, answer in enumerate(map(published.answer, captions), 1):
+        for number, caption in enumerate(captions, 1):
+            answer = published.answer(caption)[: self._max_length]
             ids += [last, *answer]
             positions += range(start, start + len(answer) + 1)
             owners += [number] * (len(answer) + 1)
