@@ -5,5 +5,8 @@ from setuptools import find_packages, setup
 setup(
     packages=[*find_packages(include=["msvdtr_tf", "msvdtr_tf.*"]), "msvdtr_cli"],
     package_dir={"msvdtr_cli": "cli"},
-    package_data={"": ["*.toml", "*.html", "*.css", "*.js", "py.typed"]},
+    package_data={
+        "": ["*.toml", "*.html", "*.css", "*.js", "py.typed"],
+        "msvdtr_tf": ["weights/**/*"],
+    },
 )

@@ -362,4 +362,4 @@ def run_translator(run: Path, source: str | None = None, target: str | None = No
 
     languages = str(config.source.language), str(config.target.language)
     expect_languages(run, languages, source, target)
-    return Translator(f"the run {Path(run).resolve()}", *languages, translate)
+    return Translator(f"the run {model.run.reference}", *languages, translate)

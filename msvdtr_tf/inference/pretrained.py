@@ -7,6 +7,7 @@ from pathlib import Path
 from msvdtr_tf.config import Config
 from msvdtr_tf.decoding import TextGenerator
 from msvdtr_tf.inference.marian import is_marian_name, open_marian
+from msvdtr_tf.inference.packaged import open_packaged
 from msvdtr_tf.inference.smolvlm2 import open_smolvlm2
 from msvdtr_tf.storage.manifest import MANIFEST
 from msvdtr_tf.storage.run import RunFolder
@@ -16,6 +17,7 @@ from msvdtr_tf.storage.run import RunFolder
 Opener = Callable[[str, Callable[[Config], Config]], tuple[RunFolder, TextGenerator]]
 
 PRETRAINED: dict[str, Opener] = {
+    "en-tr": open_packaged,
     "smolvlm2-256m": open_smolvlm2,
     "smolvlm2-500m": open_smolvlm2,
 }
