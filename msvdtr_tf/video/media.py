@@ -22,7 +22,7 @@ from msvdtr_tf.corpus.model import Clip
 from msvdtr_tf.errors import UserError
 
 _LARGEST_OPTION = 2**31 - 1
-_MEND = "shrink it, or raise the setting video.max_pixels (when only extracting, `max_pixels`)"
+_MEND = "shrink it, or raise the limit (the setting video.max_pixels, or `max_pixels` of extract)"
 _FALLBACK_RATE = 25  # frames a second for a stream that states no rate, as in FFmpeg
 _FALLBACK_WEBP_MILLISECONDS = 100  # for a frame that states no duration, as in browsers
 # PyAV 18 refuses a file with a tag that is not UTF-8 unless told otherwise. PyAV 19 accepts such a

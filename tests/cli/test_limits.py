@@ -52,7 +52,7 @@ def test_a_trained_run_takes_a_higher_limit_on_frames(cli, run, corpus, name):
     command = commands(run, corpus)[name]
     refused = cli(*command)
     assert refused.exit_code == 2
-    assert f"{TOO_LARGE} with --set video.max_pixels=N" in refused.stderr
+    assert f"{TOO_LARGE} (the setting video.max_pixels" in refused.stderr
     done = cli(*command, *RAISED)
     assert done.exit_code == 0, done.stderr
     assert "over the limit" not in done.stderr  # as of a report's pictures

@@ -118,7 +118,7 @@ def test_new_data_is_scored_whole_less_what_the_run_used(pairs, legacy, caplog):
     unseen = {f"köpek {n} koşuyor" for n in range(50, 70)}
     assert rows(trained, pairs("new.tsv", range(50, 70))) == unseen
     assert rows(trained, pairs("mixed.tsv", reversed(range(70)))) == unseen | rows(trained)
-    assert "less 45 rows that the run trained or validated on" in caplog.text
+    assert "except 45 rows that the run trained or validated on" in caplog.text
 
 
 def test_scoring_trained_rows_is_never_silent(pairs, caplog):

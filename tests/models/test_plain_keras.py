@@ -40,7 +40,8 @@ tf.config.threading.set_inter_op_parallelism_threads(1)  # refused once TensorFl
 for path in Path(sys.argv[1]).glob("*.keras"):
     model = keras.saving.load_model(path, compile=False)
     logits = model(dict(np.load(path.with_suffix(".npz"))))
-    tied = getattr(model.output_layer, "embedding", None) is model.embedding
+    shared = getattr(model.output_layer, "embedding", None)
+    tied = shared is not None and shared is model.embedding
     report[path.stem] = {
         "logits": np.float32(logits).tolist(), "tied": tied, "count": model.count_trainable()
     }
@@ -119,7 +120,7 @@ def test_a_new_process_loads_equal_logits_and_the_tie(models, report, name):
     model, loaded = models[name], report[name]
     np.testing.assert_array_equal(loaded["logits"], np.float32(model(tiny_inputs(model))))
     assert loaded["count"] == model.count_trainable()
-    assert loaded["tied"] == (name not in ("lstm-captioner", "s2vt"))
+    assert loaded["tied"] == (name not in ("lstm-captioner", "s2vt", "smolvlm2"))
 
 
 def test_importing_changes_no_global_state(report):

@@ -121,7 +121,7 @@ def test_renamed_shows_only_the_new_ids_and_keeps_the_origin():
 @pytest.mark.parametrize("form", ["npy", "npz"])
 def test_a_pickle_is_never_loaded(tmp_path, form):
     FORMS[form](tmp_path / "features", {"clip": np.array([{"a": 1}])})
-    with pytest.raises(UserError, match=r"clip\.npy.*plain numbers"):
+    with pytest.raises(UserError, match=r"clip\.npy.*only numbers"):
         open_features(tmp_path / "features")["clip"]
 
 
@@ -132,7 +132,7 @@ def test_a_truncated_file_is_named(tmp_path, form, kept):
     FORMS[form](path, {"clip": np.ones((30, 40))})
     file = path / "clip.npy" if form == "npy" else path
     file.write_bytes(file.read_bytes()[: int(file.stat().st_size * kept)])
-    with pytest.raises(UserError, match=r"cut.*whole"):
+    with pytest.raises(UserError, match=r"cut.*complete"):
         open_features(path).check(["clip"])
 
 
