@@ -11,6 +11,9 @@ from numpy.typing import ArrayLike, NDArray
 
 from msvdtr_tf.errors import UserError, name_some
 
+# Normalisation layers sum squared values, which overflows float32 not far above this.
+_LARGEST_VALUE = 1e15
+
 
 @dataclass(frozen=True)
 class FeatureOrigin:
@@ -137,7 +140,7 @@ class Features(ABC):
             The largest number of frames in a clip, and the width.
 
         Raises:
-            UserError: If a clip is missing, has another width, or holds NaN or infinity.
+            UserError: If a clip is missing, has another width, or holds NaN or huge values.
         """
         wanted = list(dict.fromkeys(ids))
         if missing := [clip_id for clip_id in wanted if clip_id not in self]:
@@ -156,6 +159,11 @@ class Features(ABC):
                 raise UserError(
                     f"The features of {clip_id} in {self.name} hold NaN or infinity. "
                     "Extract that clip again."
+                )
+            if np.abs(array).max() > _LARGEST_VALUE:
+                raise UserError(
+                    f"The features of {clip_id} in {self.name} hold values beyond "
+                    f"{_LARGEST_VALUE:g}, which would overflow the model. Extract that clip again."
                 )
             most_frames = max(most_frames, len(array))
         return most_frames, width or 0

@@ -63,7 +63,7 @@ def _open(path: Path) -> Features:
         return Hdf5Features(path)
     if zipfile.is_zipfile(path):
         return NpzFeatures(path)
-    raise UserError(f"{path} is not a whole .npz or HDF5 file. {_FORMS}")
+    raise UserError(f"{path} is not a complete .npz or HDF5 file. {_FORMS}")
 
 
 class NpyFeatures(Features):

@@ -65,15 +65,22 @@ def decode_all(captioner, inputs=(), **sources):
     return done, str(refusal.value)
 
 
-def test_bad_features_cost_only_their_own_captions(tmp_path):
-    captioner = make_run(tmp_path / "run", "transformer-captioner", width=83)
+def test_bad_features_cost_only_their_own_captions(captioner, tmp_path):
     good = np.ones((2, 83), np.float32)
     huge = np.random.default_rng(0).choice([-3e38, 3e38], (2, 83))
     np.savez(tmp_path / "f.npz", a=good, nan=good * np.nan, huge=huge, narrow=good[:, :5], z=good)
     done, message = decode_all(captioner, features=tmp_path / "f.npz")
     assert done == ["a", "z"]
-    for cause in "hold NaN", "huge: the model gave no finite score", "have width 5":
+    for cause in "hold NaN", "hold values beyond 1e+15", "have width 5":
         assert cause in message
+
+
+def test_a_clip_without_a_finite_score_is_named(captioner, tmp_path, monkeypatch):
+    np.savez(tmp_path / "f.npz", a=np.ones(83), b=np.ones(83))
+    monkeypatch.setattr(captioner, "decode", lambda *_, **__: [[], ["a sentence"]])
+    done, message = decode_all(captioner, features=tmp_path / "f.npz")
+    assert done == ["b"]
+    assert "a: the model gave no finite score" in message
 
 
 def test_bad_subtitles_or_a_missing_file_cost_only_their_own_captions(captioner, video):
