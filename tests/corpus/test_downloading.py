@@ -119,7 +119,7 @@ def test_a_later_run_resumes_unless_the_file_has_changed(server, tmp_path, chang
         (ZIP, None, "answered 404"),
         (ZIP, b"<html>Sign in</html>", "not an archive"),
         (ZIP, zip_of({"a.tsv": "", "../x": ""}), "points outside"),
-        (ZIP, zip_of({"a.tsv": bytes(2**21)}), "--max-unpacked-mb"),
+        (ZIP, zip_of({"a.tsv": bytes(2**21)}), "`max_unpacked_mb`"),
         (TAR, tar_of("a.avi", "../x"), "points outside"),
         (TAR, tar_of("link", kind=tarfile.SYMTYPE), "not a plain file"),
         (TAR, tar_of("a.avi", "b.avi")[:512], "ends early"),

@@ -25,13 +25,13 @@ def test_defaults(known, source, target, needs_source, chosen):
 @pytest.mark.parametrize(
     ("known", "source", "target", "needs_source", "message"),
     [
-        ("en de", None, None, False, "Choose one with --target"),
-        ("en", None, "tr", False, "--target is tr"),
+        ("en de", None, None, False, "Choose one with `target`"),
+        ("en", None, "tr", False, "`target` is tr"),
         ("en", None, None, True, "needs two languages"),
         ("en tr", "en", "English", True, "both en"),
-        ("de fr tr", None, None, True, "Choose one with --source"),
+        ("de fr tr", None, None, True, "Choose one with `source`"),
     ],
 )
-def test_what_cannot_be_chosen_names_the_flag(known, source, target, needs_source, message):
+def test_what_cannot_be_chosen_names_the_parameter(known, source, target, needs_source, message):
     with pytest.raises(UserError, match=message):
         choose_languages(Corpus(languages=tuple(known.split())), source, target, needs_source)

@@ -123,7 +123,7 @@ def test_other_architectures_are_refused(run, tmp_path):
     ("options", "message"),
     [
         ({"format": "onnx"}, "no format called 'onnx'"),
-        ({"quantization": "int8"}, "needs --format ctranslate2"),
+        ({"quantization": "int8"}, "needs `format='ctranslate2'`"),
         ({"format": "ctranslate2", "quantization": "int4"}, "no quantization called 'int4'"),
         ({"format": "ctranslate2", "with_backbone": True}, "are for a SavedModel"),
     ],

@@ -71,8 +71,8 @@ def test_a_table_with_a_language_column_keeps_the_further_language(tmp_path):
 @pytest.mark.parametrize(
     ("also", "task", "cause"),
     [
-        (["de"], "caption", "--also is de, and the data has text only in en, tr"),
-        (["Turkish"], "caption", "--also and --target are both tr"),
+        (["de"], "caption", "target.also has de, but the data has only en, tr"),
+        (["Turkish"], "caption", "target.also and `target` are both tr"),
         (["en"], "translate", "for the target of a captioner"),
     ],
 )
