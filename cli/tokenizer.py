@@ -3,6 +3,7 @@
 import json
 import os
 import sys
+import threading
 from collections.abc import Iterable, Iterator
 from itertools import chain
 from pathlib import Path
@@ -115,7 +116,7 @@ def train(
 
     start_tensorflow()
     from msvdtr_tf.config import TextSettings
-    from msvdtr_tf.text import learn_tokenizer
+    from msvdtr_tf.text.building import TRAINER_THREAD, learn_tokenizer
 
     settings = TextSettings(
         language=language, normalize=normalize, segmentation=segmentation, vocabulary_size=size
@@ -131,6 +132,8 @@ def train(
             encoding=read_options.encoding,
         )
     except KeyboardInterrupt:
+        if all(thread.name != TRAINER_THREAD for thread in threading.enumerate()):
+            raise
         # The folder is clean by now. SentencePiece's threads would slow down a normal exit.
         click.echo("\nAborted!", err=True)
         os._exit(1)

@@ -35,6 +35,7 @@ from msvdtr_tf.token_ids import BOS, EOS, PAD, SPECIAL_PIECES, UNK
 
 logger = logging.getLogger(__name__)
 
+TRAINER_THREAD = "sentencepiece-trainer"
 MAX_DISTINCT_WORDS = 2_000_000
 MAX_SAMPLE_CHARACTERS = 64_000_000
 _SPECIALS = len(SPECIAL_PIECES)
@@ -279,7 +280,7 @@ def _run_interruptibly(work: Callable[[], object]) -> None:
             outcome.set_exception(error)
 
     # A daemon thread, unlike an executor's, does not hold up the program's exit.
-    (thread := threading.Thread(target=run, daemon=True)).start()
+    (thread := threading.Thread(target=run, name=TRAINER_THREAD, daemon=True)).start()
     while thread.is_alive():
         thread.join(0.1)  # the signal may reach another thread, which would not end the wait
     outcome.result()
