@@ -103,7 +103,7 @@ def test_flags_override_a_runs_search(cli, captioner, video, monkeypatch, flags,
 
     def decode(predictor, *_):
         searches.append(dict(predictor.generator.config.search))
-        return [[]]
+        return [[Hypothesis("bir kedi", -1.0)]]
 
     searches = []
     monkeypatch.setattr(msvdtr_tf, "load", load, raising=False)

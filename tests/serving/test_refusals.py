@@ -38,7 +38,7 @@ def test_a_backbone_needs_a_run_that_knows_it(refusal, trained, make_run, tmp_pa
     assert "sees no clips" in refusal(translator, with_backbone=True)
     origin = replace(feature_origin("resnet50", 8), weights="sha256:0")
     other = make_run(tmp_path / "other", "lstm-captioner", origin=origin)
-    assert "--set video.weights=FILE" in refusal(other, with_backbone=True)
+    assert "the setting video.weights" in refusal(other, with_backbone=True)
 
 
 def test_a_limit_must_fit():

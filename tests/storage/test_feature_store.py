@@ -83,7 +83,7 @@ FILL = """
 import sys
 from pathlib import Path
 import numpy as np
-from msvdtr_tf.storage.feature_store import FeatureOrigin, FeatureStore
+from msvdtr_tf.storage.features import FeatureOrigin, FeatureStore
 
 print(flush=True)
 sys.stdin.read()
