@@ -37,6 +37,8 @@ CANNOT_RUN = {
     r"MSVDTR_DATA|wmt18_|multi30k_|msvd_scn_|tatoeba": "needs the real data",
     r"^python benchmarks/|runs/shapes": "measures real runs",
     r"msvdtr-tf serve|import serve": "runs until it is stopped; tests/serving/server runs it",
+    r"Helsinki-NLP/": "downloads a model; tests/inference/test_marian.py uses a tiny one",
+    r"en-tr-tuned|drafts\.xlsx|drafted\b": "trains or drafts with the real en-tr, which is slow",
     r"report runs/tables/": "needs the 78 runs of the paper's tables",
     r"gru-small|runs/gru": "needs the example plug-in; tests/examples installs and runs it",
     r"smolvlm2|caption-pretrained|msvd_siglip": "needs published weights or features",
