@@ -38,6 +38,8 @@ def run_sources(manifest: Mapping[str, Any], config: Config, given: Sources) -> 
     own = _own_sources(manifest)
     if not _inherits_layout(manifest, config, given):
         own = replace(own, read_options=_split_options(own.read_options))
+    elif config.target.also:  # its `source` may be the language that is now the target
+        own = replace(own, read_options=replace(own.read_options, source=None))
     return own.updated(given)
 
 
@@ -230,7 +232,7 @@ def _inherits_layout(manifest: Mapping[str, Any], config: Config, given: Sources
 
 
 def _moved(own: Sources, given: Sources) -> Sources:
-    return replace(own.updated(given), read_options=own.read_options)
+    return own.updated(replace(given, read_options=ReadOptions()))
 
 
 def _split_options(options: ReadOptions) -> ReadOptions:

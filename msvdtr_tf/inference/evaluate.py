@@ -138,11 +138,7 @@ def in_asked_language(trained: TrainedModel, options: ReadOptions) -> TrainedMod
 
 def sources_of(trained: TrainedModel, given: Sources) -> Sources:
     """Return the run's stored sources, overridden by whatever `given` sets."""
-    sources = run_splits.run_sources(trained.run.read_manifest(), trained.run.read_config(), given)
-    if trained.config.target.also:  # its `source` may be the language that is now the target
-        options = replace(sources.read_options, source=given.read_options.source)
-        return replace(sources, read_options=options)
-    return sources
+    return run_splits.run_sources(trained.run.read_manifest(), trained.run.read_config(), given)
 
 
 def input_files(trained: TrainedModel, given: Sources) -> Iterator[PathLike | None]:

@@ -84,7 +84,7 @@ def test_a_time_out_leaves_no_child_behind(java, tmp_path):
 
 def test_a_terminated_python_leaves_no_child_behind(java, tmp_path):
     java(HANG)
-    code = "from msvdtr_tf.scoring.java import run_jar; run_jar('any.jar', [], [], 30)"
+    code = "from msvdtr_tf.scoring.meteor import run_jar; run_jar('any.jar', [], [], 30)"
     listing = tmp_path / "java.pids"
     with subprocess.Popen([sys.executable, "-c", code]) as python:
         assert eventually(lambda: listing.exists() and listing.read_text())

@@ -45,7 +45,7 @@ def test_ctrl_c_leaves_nothing(tmp_path):
 
 KILLED = """
 import os, pathlib, signal, sys
-from msvdtr_tf.serving.versions import new_version
+from msvdtr_tf.serving.export import new_version
 with new_version(pathlib.Path(sys.argv[1])) as (draft, _):
     (draft / "half").touch()
     os.kill(os.getpid(), signal.SIGKILL)
