@@ -8,7 +8,7 @@ import zipfile
 
 import pytest
 
-MEGABYTE = 2**20
+LINE = b"a" * (2**20 - 1) + b"\n"  # a megabyte
 
 UNDER_A_CAP = """
 import json, resource, sys
@@ -33,7 +33,7 @@ REFUSALS = {
     "data check bomb.zip --max-unpacked-mb 100": "more than 100 MB",
     "data check bomb.xlsx --max-unpacked-mb 100": "more than 100 MB",
     "data check long.tsv": "long.tsv:1 holds 1,000,002 characters",
-    "data check deep.json": "Raise --max-json-depth.",
+    "data check deep.json": "raise --max-json-depth.",
     "score --hyp bomb.tsv.gz --ref long.tsv": "more than 1,024 MB. Unpack it yourself.",
     "score --hyp deep.json --ref deep.json": "nested too deeply",
     "score --hyp long.tsv --ref long.tsv": "the limit is 100,000",
@@ -45,12 +45,12 @@ REFUSALS = {
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads the size of the process from /proc")
 def test_each_refusal_fits_in_100_megabytes_and_all_in_a_minute(tmp_path):
-    (tmp_path / "bomb.tsv.gz").write_bytes(gzip.compress(b"a" * 4 * MEGABYTE) * 2500)
+    (tmp_path / "bomb.tsv.gz").write_bytes(gzip.compress(LINE * 4) * 2500)
     with (
         zipfile.ZipFile(tmp_path / "bomb.zip", "w", zipfile.ZIP_DEFLATED, compresslevel=1) as bomb,
         bomb.open("train.tsv", "w") as member,
     ):
-        member.writelines([b"a" * MEGABYTE] * 120)
+        member.writelines([LINE] * 120)
     (tmp_path / "bomb.xlsx").write_bytes((tmp_path / "bomb.zip").read_bytes())
     (tmp_path / "long.tsv").write_text("7\t" + "kedi " * 200_000)
     (tmp_path / "deep.json").write_text("[" * 10**6)

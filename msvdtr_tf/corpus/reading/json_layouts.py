@@ -85,7 +85,10 @@ def _parse(
         object_pairs_hook=as_object, parse_int=str, parse_float=str, parse_constant=lambda _: None
     )
     text = "\n".join(lines)
-    too_deep = UserError(f"{name} nests more than {max_depth} deep. Raise `max_json_depth`.")
+    too_deep = UserError(
+        f"{name} is nested too deeply, more than {max_depth} levels. If it is a corpus, raise "
+        "`max_json_depth`."
+    )
     values, line, counted, end = [], 1, 0, 0
     while found := _NOT_SPACE.search(text, end):
         start = found.start()
