@@ -196,7 +196,7 @@ def test_a_stray_file_is_no_checkpoint(pairs, monkeypatch):
     child.run.checkpoints.mkdir()
     for name in (".DS_Store", "step-notes.npz"):
         (child.run.checkpoints / name).touch()
-    monkeypatch.setitem(_load_parent.__globals__, "load", str)
+    monkeypatch.setattr(fit, "load", str)
     assert _load_parent(child.job, child.run) == str(parent.run.path)
 
 
