@@ -7,14 +7,7 @@ from typing import NamedTuple
 import tensorflow as tf
 
 from msvdtr_tf.config import SearchSettings
-from msvdtr_tf.decoding.processors import (
-    Forbidden,
-    LogitProcessor,
-    forbid,
-    in_blocks,
-    loose_shape,
-    take_rows,
-)
+from msvdtr_tf.decoding.processors import Forbidden, LogitProcessor, forbid, loose_shape, take_rows
 from msvdtr_tf.models.encoder_decoder import EncoderDecoder, Tensors
 from msvdtr_tf.token_ids import BOS, EOS, PAD
 
@@ -187,10 +180,12 @@ def best_tokens(
     if all(isinstance(process, Forbidden) for process in processors):
         banned = {id_ for each in processors if isinstance(each, Forbidden) for id_ in each.ids}
         best, tokens = top_k(logits, count + len(banned | {EOS}))
+        end = logits[:, EOS] - (inf if EOS in banned else 0)
         # Softmax is faster than log-softmax, and one probability fixes the offset of all logits.
-        highest = tf.gather(tf.nn.softmax(logits), tokens[:, :1], batch_dims=1)
+        with tf.control_dependencies([best, end]):  # as their last reader, it can overwrite them
+            highest = tf.gather(tf.nn.softmax(logits), tokens[:, :1], batch_dims=1)
         shift = tf.math.log(highest) - best[:, :1]
-        log_probs, end = best + shift, logits[:, EOS] + shift[:, 0] - (inf if EOS in banned else 0)
+        log_probs, end = best + shift, end + shift[:, 0]
     else:
         banned, allowed = set(), tf.nn.log_softmax(logits)
         for process in processors:
@@ -201,12 +196,24 @@ def best_tokens(
 
 
 def top_k(rows: tf.Tensor, count: int) -> tuple[tf.Tensor, tf.Tensor]:
-    """A faster `tf.math.top_k`, which searches only the blocks with the largest maxima."""
-    columns = tf.shape(rows)[1]
-    blocks = in_blocks(rows, _BLOCK, -inf)
-    searched = tf.minimum(count, tf.shape(blocks)[1])
-    chosen = tf.math.top_k(tf.reduce_max(blocks, axis=2), searched).indices
-    inside = tf.reshape(tf.gather(blocks, chosen, batch_dims=1), [-1, searched * _BLOCK])
-    values, places = tf.math.top_k(inside, tf.minimum(count, columns))
-    indices = tf.gather(chosen, places // _BLOCK, batch_dims=1) * _BLOCK + places % _BLOCK
-    return values, tf.minimum(indices, columns - 1)  # padding can tie with forbidden tokens
+    """A faster `tf.math.top_k`, which searches only the blocks with the largest maxima.
+
+    The blocks are cut from all rows laid end to end, since padding each row would copy it. The
+    columns at a row's two ends that fill no block of their own are always searched.
+    """
+    height, columns = tf.shape(rows)[0], tf.shape(rows)[1]
+    whole = tf.maximum((columns + 1) // _BLOCK - 1, 0)  # every row holds this many blocks
+    starts = tf.range(tf.cast(height, tf.int64))[:, None] * tf.cast(columns, tf.int64)
+    first_block = tf.cast(-(-starts // _BLOCK), tf.int32)
+    first_column = tf.cast(-starts % _BLOCK, tf.int32)
+    flat = tf.reshape(rows, [-1])[: tf.size(rows, tf.int64) // _BLOCK * _BLOCK]
+    maxima = tf.reduce_max(tf.reshape(flat, [-1, _BLOCK]), axis=1)
+    maxima = tf.gather(maxima, first_block + tf.range(whole))
+    chosen = tf.math.top_k(maxima, tf.minimum(count, whole)).indices
+    inside = tf.reshape(chosen[:, :, None] * _BLOCK + tf.range(_BLOCK), [height, -1])
+    ends = tf.tile(tf.range(whole * _BLOCK, columns)[None], [height, 1])
+    searched = first_column + tf.concat([inside, ends], axis=1)
+    searched %= columns  # past its end, a row goes on with its first columns
+    candidates = tf.gather(rows, searched, batch_dims=1)
+    values, places = tf.math.top_k(candidates, tf.minimum(count, columns))
+    return values, tf.gather(searched, places, batch_dims=1)

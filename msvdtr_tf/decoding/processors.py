@@ -71,18 +71,6 @@ def take_rows(tensors: Any, rows: tf.Tensor) -> Any:
     return tf.nest.map_structure(lambda tensor: tf.gather(tensor, rows), tensors)
 
 
-def in_blocks(rows: tf.Tensor, size: int, filler: float) -> tf.Tensor:
-    """Turn `[rows, columns]` into `[rows, blocks, size]`, filling up the last block."""
-    count, columns = tf.shape(rows)[0], tf.shape(rows)[1]
-    missing = -columns % size
-    filled = tf.cond(
-        missing > 0,
-        lambda: tf.concat([rows, tf.fill([count, missing], filler)], axis=1),
-        lambda: rows,
-    )
-    return tf.reshape(filled, [count, (columns + missing) // size, size])
-
-
 def begin_with(ids: Sequence[int]) -> LogitProcessor:
     """Return a processor that makes every sentence start with `ids`."""
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import tensorflow as tf
 
-from msvdtr_tf.decoding.processors import LogitProcessor, forbid, in_blocks, loose_shape, take_rows
+from msvdtr_tf.decoding.processors import LogitProcessor, forbid, loose_shape, take_rows
 from msvdtr_tf.models.encoder_decoder import EncoderDecoder, Tensors
 from msvdtr_tf.token_ids import BOS, EOS, PAD
 
@@ -80,8 +80,13 @@ def sample(
         for process in processors:
             allowed = process(allowed, written[:, 1:])
         allowed = _without_empty_sentences(allowed, written)
-        weights = _keep_likeliest(tf.nn.softmax(allowed / temperature), top_k, top_p)
-        tokens = _draw(weights, tf.gather(draws[:, step], rows))
+        probs, numbers = tf.nn.softmax(allowed / temperature), tf.gather(draws[:, step], rows)
+        if top_k:
+            tokens = _draw(_keep_likeliest(probs, top_k, top_p), numbers)
+        elif top_p < 1:
+            tokens = _draw_from_nucleus(probs, top_p, numbers)
+        else:
+            tokens = _draw(probs, numbers)
         tokens = tf.where(tf.gather(limits, rows // count) <= step, EOS, tokens)
         ended = tf.reduce_any(written[:, 1:] == EOS, axis=1)
         found = tf.where(ended, 0.0, tf.gather(log_probs, tokens, batch_dims=1))
@@ -135,25 +140,48 @@ def _without_empty_sentences(log_probs: tf.Tensor, written: tf.Tensor) -> tf.Ten
 
 def _keep_likeliest(probs: tf.Tensor, top_k: int, top_p: float) -> tf.Tensor:
     """Zero all but the `top_k` likeliest tokens, then all but the nucleus of mass `top_p`."""
-    if not top_k and top_p == 1:
-        return probs
-    size = tf.shape(probs)[1]
-    if top_k:
-        best = tf.math.top_k(probs, tf.minimum(top_k, size)).values
-        wanted = top_p * tf.reduce_sum(best, axis=1, keepdims=True)
-    else:
-        # Tokens below this share hold less than 1 - top_p together, so they need no sorting.
-        matters = probs >= (1 - top_p) / tf.cast(size, tf.float32)
-        most = tf.reduce_max(tf.math.count_nonzero(matters, axis=1, dtype=tf.int32))
-        best, wanted = tf.math.top_k(probs, tf.maximum(most, 1)).values, top_p
+    best = tf.math.top_k(probs, tf.minimum(top_k, tf.shape(probs)[1])).values
+    wanted = top_p * tf.reduce_sum(best, axis=1, keepdims=True)
     kept = tf.cumsum(best, axis=1, exclusive=True) < wanted
     least = tf.reduce_min(tf.where(kept, best, inf), axis=1, keepdims=True)
     return tf.where(probs >= least, probs, 0.0)
 
 
+def _draw_from_nucleus(probs: tf.Tensor, top_p: float, draws: tf.Tensor) -> tf.Tensor:
+    """Sample among the likeliest tokens of mass `top_p` by rejection, which needs no sorting.
+
+    A token is outside the nucleus if the likelier ones already hold that mass. Its row then draws
+    again, among those likelier tokens alone.
+    """
+
+    def attempt(
+        rows: tf.Tensor, probs: tf.Tensor, draws: tf.Tensor, tokens: tf.Tensor
+    ) -> tuple[tf.Tensor, ...]:
+        drawn = _draw(probs, draws)
+        tokens = tf.tensor_scatter_nd_update(tokens, rows[:, None], drawn)
+        own = tf.gather(probs, drawn[:, None], batch_dims=1)
+        likelier = probs * tf.cast(probs > own, tf.float32)
+        mass = tf.reduce_sum(likelier, axis=1)
+        again = tf.where((mass >= top_p) & (mass > 0))[:, 0]
+        return *take_rows((rows, likelier, _next_draws(draws)), again), tokens
+
+    rows = tf.range(tf.shape(probs)[0])
+    start = (rows, probs, draws, tf.zeros_like(rows))
+    shapes = tf.nest.map_structure(loose_shape, start)
+    return tf.while_loop(lambda rows, *_: tf.size(rows) > 0, attempt, start, shapes)[-1]
+
+
+def _next_draws(draws: tf.Tensor) -> tf.Tensor:
+    """Hash each row's two uniform numbers into two new ones, whatever the other rows hold."""
+    bits = tf.bitcast(tf.reshape(tf.fingerprint(draws), [-1, 2, 4]), tf.int32)
+    return tf.cast(bits % 2**24, tf.float32) / 2**24
+
+
 def _draw(weights: tf.Tensor, draws: tf.Tensor) -> tf.Tensor:
     """Sample a block of tokens, then a token in it. Short cumulative sums are fast and accurate."""
-    blocks = in_blocks(weights, _BLOCK, 0.0)
+    count, columns = tf.shape(weights)[0], tf.shape(weights)[1]
+    padded = tf.concat([weights, tf.zeros([count, -columns % _BLOCK])], axis=1)
+    blocks = tf.reshape(padded, [count, -1, _BLOCK])
     totals = tf.reduce_sum(blocks, axis=2)
     block = _choose(totals, draws[:, :1])
     inside = _choose(tf.gather(blocks, block, batch_dims=1), draws[:, 1:])

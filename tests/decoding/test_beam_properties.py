@@ -80,10 +80,12 @@ def test_a_narrow_beam_keeps_what_plain_beam_search_keeps(seed):
         assert_same(beams, plain_beam_search(table, limit, beam, range(4, 70)))
 
 
-@pytest.mark.parametrize(("columns", "count"), [(5, 9), (64, 3), (1000, 1), (1001, 16), (1009, 16)])
+@pytest.mark.parametrize("columns", [5, 32, 62, 63, 64, 65, 1000, 1023])
+@pytest.mark.parametrize("count", [1, 16, 70])
 def test_top_k_in_two_stages_equals_a_sort(columns, count):
-    rows = np.random.default_rng(0).permutation(6 * columns).reshape(6, -1).astype("float32")
-    rows[0], rows[1] = np.sort(rows[0]), -np.sort(rows[1])  # all the best in one block
+    rows = np.random.default_rng(0).permutation(99 * columns).reshape(99, -1).astype("float32")
+    # The best are at a row's ends, next to those of its neighbours, at every offset in a block.
+    rows[0::3], rows[1::3] = np.sort(rows[0::3]), -np.sort(-rows[1::3])
     values, indices = top_k(tf.constant(rows), count)
     np.testing.assert_array_equal(indices, np.argsort(-rows)[:, :count])
     np.testing.assert_array_equal(values, -np.sort(-rows)[:, :count])

@@ -1,4 +1,5 @@
 from collections import Counter
+from functools import partial
 
 import numpy as np
 import pytest
@@ -35,6 +36,7 @@ def chances(table, written, temperature=1.0, top_k=0, top_p=1.0, start_token=BOS
         {"temperature": 0.5, "start_token": 5},
         {"top_k": 2},
         {"top_p": 0.7},
+        {"temperature": 4.0, "top_p": 0.4},  # most draws are rejected, many of them twice
         {"temperature": 2.0, "top_k": 4, "top_p": 0.8},
     ],
     ids=str,
@@ -67,11 +69,17 @@ def test_every_block_of_a_large_vocabulary_is_drawn_from():
     assert shares == pytest.approx({5: 0.1, 127: 0.2, 128: 0.3, 299: 0.4}, abs=0.025)
 
 
-def test_the_seed_decides_and_an_inputs_own_seed_frees_it_from_its_neighbours():
-    tables = random_tables(1, 3, 7)
-    assert draw(tables, [4] * 3, 8) == draw(tables, [4] * 3, 8) != draw(tables, [4] * 3, 8, (1, 3))
-    together = draw(tables, [1, 9, 5], 8, [(0, 1), (0, 2), (0, 3)])
-    assert together[2] == draw(tables[2:], [5], 8, [(0, 3)])[0]
+@pytest.mark.parametrize("top_p", [1.0, 0.7])
+def test_the_seed_decides_and_an_inputs_own_seed_frees_it_from_its_neighbours(top_p):
+    tables, take = random_tables(1, 3, 7), partial(draw, top_p=top_p)
+    assert take(tables, [4] * 3, 8) == take(tables, [4] * 3, 8) != take(tables, [4] * 3, 8, (1, 3))
+    together = take(tables, [1, 9, 5], 8, [(0, 1), (0, 2), (0, 3)])
+    assert together[2] == take(tables[2:], [5], 8, [(0, 3)])[0]
+
+
+def test_the_smallest_nucleus_is_the_likeliest_token():
+    tables = random_tables(3, 2, 70)
+    assert draw(tables, [5, 5], 4, top_p=1e-50) == draw(tables, [5, 5], 4, top_k=1)
 
 
 @pytest.mark.parametrize("size", [1, 2, 3])
