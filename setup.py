@@ -6,7 +6,7 @@ setup(
     packages=[*find_packages(include=["msvdtr_tf", "msvdtr_tf.*"]), "msvdtr_cli"],
     package_dir={"msvdtr_cli": "cli"},
     package_data={
-        "": ["*.toml", "*.html", "*.css", "*.js", "py.typed"],
+        "": ["*.toml", "*.html", "*.css", "*.js", "*.pyi", "py.typed"],
         "msvdtr_tf": ["weights/**/*"],
     },
 )

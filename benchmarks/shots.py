@@ -26,7 +26,8 @@ import av
 from PIL import Image, ImageDraw
 
 from msvdtr_tf.corpus import read_corpus, read_lines
-from msvdtr_tf.video.media import FrameLimit, open_media
+from msvdtr_tf.video.inputs import FrameLimit
+from msvdtr_tf.video.media import open_media
 from msvdtr_tf.video.shots import CUT_THRESHOLD, FrameScore, cut_scores, shot_boundaries
 
 CLIPS_A_VIDEO = 25

@@ -4,56 +4,19 @@ Each public name is imported on first use, so importing this package does not lo
 """
 
 import importlib
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-if TYPE_CHECKING:
-    from msvdtr_tf.corpus import ReadOptions
-    from msvdtr_tf.errors import UserError
-    from msvdtr_tf.inference.captioner import Captioner
-    from msvdtr_tf.inference.captioning import caption
-    from msvdtr_tf.inference.evaluate import evaluate
-    from msvdtr_tf.inference.trained import TrainedModel, load
-    from msvdtr_tf.scoring import compare, score
-    from msvdtr_tf.serving.export import export
-    from msvdtr_tf.training.fit import fit
+import lazy_loader
 
-__version__: str
-
-_HOMES = {
-    "Captioner": "inference.captioner",
-    "ReadOptions": "corpus",
-    "TrainedModel": "inference.trained",
-    "UserError": "errors",
-    "caption": "inference.captioning",
-    "compare": "scoring",
-    "evaluate": "inference.evaluate",
-    "export": "serving.export",
-    "fit": "training.fit",
-    "load": "inference.trained",
-    "score": "scoring",
-}
-__all__ = [
-    "Captioner",
-    "ReadOptions",
-    "TrainedModel",
-    "UserError",
-    "caption",
-    "compare",
-    "evaluate",
-    "export",
-    "fit",
-    "load",
-    "score",
-]
+# __init__.pyi lists the public names.
+_public, _list_public, __all__ = lazy_loader.attach_stub(__name__, __file__)
 
 
 def __getattr__(name: str) -> Any:
     if name == "__version__":
         return importlib.import_module("importlib.metadata").version("msvdtr-tf")
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
+    return _public(name)
 
 
 def __dir__() -> list[str]:
-    return [*globals(), *__all__, "__version__"]
+    return sorted({*globals(), *_list_public(), "__version__"})

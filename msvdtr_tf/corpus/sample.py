@@ -9,7 +9,6 @@ from itertools import cycle, islice, product
 from pathlib import Path
 from typing import NamedTuple
 
-import av
 import numpy as np
 
 from msvdtr_tf.corpus.model import SPLITS
@@ -263,6 +262,8 @@ def draw(scene: Scene, chance: random.Random) -> np.ndarray:
 
 
 def write_video(path: Path, frames: np.ndarray) -> None:
+    import av  # every command that reads a corpus imports this module, and few need PyAV
+
     with path.open("wb") as file, av.open(file, "w", format="mp4") as container:
         stream = container.add_stream("libx264", RATE, {"crf": "16", "preset": "veryfast"})
         stream.width = stream.height = SIZE

@@ -12,7 +12,6 @@ from typing import Any
 
 import numpy as np
 import tensorflow as tf
-from sacrebleu.metrics import CHRF
 
 from msvdtr_tf.config import Config
 from msvdtr_tf.datasets.examples import Examples
@@ -28,6 +27,7 @@ from msvdtr_tf.text.tokenizer import normalize_in_graph, repair_utf8
 logger = logging.getLogger(__name__)
 
 NGRAM_TABLE = "ngrams.json"
+_CHRF_ORDERS, _CHRF_BETA = 6, 2  # the standard chrF, as sacreBLEU computes it
 _EQUAL_WEIGHTS = DocumentFrequencies(2, {})
 _WHITESPACE = r"[\pZ\t-\r\x1c-\x1f\x{85}]"  # what Python's str.split() splits on
 
@@ -127,7 +127,7 @@ class ChrfUtility(GraphUtility):
         joined = tf.strings.regex_replace(sentences, _WHITESPACE, "")
         characters = tf.strings.unicode_split(joined, "UTF-8")
         precisions, orders = [], []
-        for order in range(1, CHRF.CHAR_ORDER + 1):
+        for order in range(1, _CHRF_ORDERS + 1):
             _, counts = _count(tf.strings.ngrams(characters, order, separator=""))
             totals = tf.reduce_sum(counts, axis=1)
             matches = _clipped_overlaps(counts, tf.ones_like(counts))
@@ -135,7 +135,7 @@ class ChrfUtility(GraphUtility):
             # An order counts only if both sentences are long enough to have such an n-gram.
             orders.append(tf.sign(totals[:, None] * totals))
         precision = tf.math.divide_no_nan(tf.add_n(precisions), tf.add_n(orders))
-        recall, weight = tf.transpose(precision), CHRF.BETA**2
+        recall, weight = tf.transpose(precision), _CHRF_BETA**2
         product = 100 * (1 + weight) * precision * recall
         return tf.math.divide_no_nan(product, weight * precision + recall)
 

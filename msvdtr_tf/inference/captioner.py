@@ -26,7 +26,7 @@ from msvdtr_tf.inference.subtitles import (
 from msvdtr_tf.inference.trained import TrainedModel, load
 from msvdtr_tf.language.codes import base_language, canonical
 from msvdtr_tf.progress import hidden_progress
-from msvdtr_tf.video.media import UnreadableClip
+from msvdtr_tf.video.inputs import UnreadableClip
 from msvdtr_tf.video.shots import check_window, cut_into_shots, cut_into_windows, time_span
 
 logger = logging.getLogger(__name__)

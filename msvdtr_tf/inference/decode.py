@@ -28,8 +28,7 @@ from msvdtr_tf.inference.subtitles import DEFAULT_WINDOW, Cue, merge_cues
 from msvdtr_tf.inference.trained import TrainedModel, load
 from msvdtr_tf.language.codes import DOTLESS_I_LANGUAGES, base_language, canonical
 from msvdtr_tf.storage.features import Features, open_features
-from msvdtr_tf.video.media import UnreadableClip
-from msvdtr_tf.video.shots import cut_into_windows, time_span
+from msvdtr_tf.video.inputs import UnreadableClip
 
 _OVERFLOW = "the model gave no finite score; check the clip's features for huge values"
 
@@ -155,6 +154,8 @@ def _unlisted(problems: Mapping[Path, str]) -> list[Item]:
 
 def request_windows(trained: TrainedModel, paths: Sequence[PathLike], seconds: float) -> Request:
     """Divide each video into windows of `seconds`, ignoring any subtitle file beside it."""
+    from msvdtr_tf.video.shots import cut_into_windows  # imports PyAV
+
     if trained.config.reads_text:
         raise UserError(f"Only a captioner decodes in windows, and {trained.run.path} translates.")
     problems: dict[Path, str] = {}
@@ -207,6 +208,8 @@ def place_of(item: Item, trained: TrainedModel) -> dict[str, str | float | None]
         return {}
     times = None if clip.end is None else (clip.start, clip.end)
     if not (times or item.cause):
+        from msvdtr_tf.video.shots import time_span  # imports PyAV
+
         with suppress(UnreadableClip):  # the file has gone since it was captioned
             times = time_span(clip.path, trained.config.video.max_pixels)
     return dict(

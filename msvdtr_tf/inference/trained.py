@@ -26,7 +26,7 @@ from msvdtr_tf.storage.features import ArrayFeatures, FeatureOrigin
 from msvdtr_tf.storage.run import RunFolder
 from msvdtr_tf.text import Tokenizer, degrade, load_tokenizer
 from msvdtr_tf.video.extraction import Extraction, FeatureExtractor
-from msvdtr_tf.video.media import VideoInput, as_clip
+from msvdtr_tf.video.inputs import VideoInput, as_clip
 
 logger = logging.getLogger(__name__)
 

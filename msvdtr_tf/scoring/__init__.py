@@ -1,18 +1,6 @@
 """Metrics for captions and translations, and significance tests between systems."""
 
-from msvdtr_tf.scoring.comparison import Comparison, Estimate, compare
-from msvdtr_tf.scoring.inputs import Inputs, read_inputs
-from msvdtr_tf.scoring.metrics import METRICS, check_metrics
-from msvdtr_tf.scoring.scores import Scores, score
+import lazy_loader
 
-__all__ = [
-    "METRICS",
-    "Comparison",
-    "Estimate",
-    "Inputs",
-    "Scores",
-    "check_metrics",
-    "compare",
-    "read_inputs",
-    "score",
-]
+# __init__.pyi lists the public names. Each is imported on first use, for a quick start.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,20 +1,6 @@
 """Word, BPE and SentencePiece tokenizers that run as TensorFlow operations."""
 
-from msvdtr_tf.text.building import build_tokenizer, learn_tokenizer
-from msvdtr_tf.text.degradation import MASK_WORD, degrade
-from msvdtr_tf.text.sources import stream_text
-from msvdtr_tf.text.statistics import read_stems, stem_statistics, text_statistics
-from msvdtr_tf.text.tokenizer import Tokenizer, load_tokenizer
+import lazy_loader
 
-__all__ = [
-    "MASK_WORD",
-    "Tokenizer",
-    "build_tokenizer",
-    "degrade",
-    "learn_tokenizer",
-    "load_tokenizer",
-    "read_stems",
-    "stem_statistics",
-    "stream_text",
-    "text_statistics",
-]
+# __init__.pyi lists the public names. Each is imported on first use, for a quick start.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,6 +1,6 @@
 """From video and image files to frame features. TensorFlow is imported only when it is needed."""
 
-from msvdtr_tf.video.backbones import BACKBONES, Backbone, feature_origin, load_backbone
-from msvdtr_tf.video.sampling import sample_frames
+import lazy_loader
 
-__all__ = ["BACKBONES", "Backbone", "feature_origin", "load_backbone", "sample_frames"]
+# __init__.pyi lists the public names. Each is imported on first use, for a quick start.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

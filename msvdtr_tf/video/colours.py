@@ -5,7 +5,7 @@ from fractions import Fraction
 import av
 import numpy as np
 
-from msvdtr_tf.video.media import UnreadableClip
+from msvdtr_tf.video.inputs import UnreadableClip
 
 # Codes from ITU-T H.273, which FFmpeg uses for a frame's matrix, transfer function and primaries.
 _BT709, _UNSPECIFIED, _YCGCO, _BT2020, _DISPLAY_P3, _PQ, _HLG = 1, 2, 8, 9, 12, 16, 18

@@ -22,8 +22,7 @@ from msvdtr_tf.progress import progress_bar
 from msvdtr_tf.storage.atomic import cache_folder
 from msvdtr_tf.storage.features import ArrayFeatures, FeatureOrigin, Features, FeatureStore
 from msvdtr_tf.video import Backbone, feature_origin, load_backbone
-from msvdtr_tf.video.media import FrameLimit, MemoryClip, open_file
-from msvdtr_tf.video.sampling import check_frame_count
+from msvdtr_tf.video.inputs import FrameLimit, MemoryClip, check_frame_count, open_file
 
 logger = logging.getLogger(__name__)
 

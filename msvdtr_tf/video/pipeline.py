@@ -10,7 +10,7 @@ import tensorflow as tf
 from msvdtr_tf.corpus.model import Clip
 from msvdtr_tf.video.backbones import Backbone
 from msvdtr_tf.video.extraction import Forecast
-from msvdtr_tf.video.media import FrameLimit, UnreadableClip
+from msvdtr_tf.video.inputs import FrameLimit, UnreadableClip
 from msvdtr_tf.video.sampling import Sampled, sample_distinct
 
 MOST_DECODERS = 16

@@ -17,26 +17,15 @@ from av.video.reformatter import Interpolation
 from PIL import Image, ImageOps
 from PIL.JpegImagePlugin import JpegImageFile
 
+from msvdtr_tf.config import MAX_PIXELS
 from msvdtr_tf.corpus.model import Clip
 from msvdtr_tf.errors import UserError
 from msvdtr_tf.video.colours import ordinary_frame
-from msvdtr_tf.video.media import (
-    MAX_PIXELS,
-    FrameLimit,
-    Media,
-    Span,
-    UnreadableClip,
-    open_file,
-    open_media,
-    refuse,
-)
+from msvdtr_tf.video.inputs import FrameLimit, UnreadableClip, check_frame_count, open_file, refuse
+from msvdtr_tf.video.media import Media, Span, open_media
 
 logger = logging.getLogger(__name__)
 
-# Runs and stores record this text, and refuse video if it changes. Change it only together with
-# the frames or pixels that an ordinary clip gives.
-SAMPLING = "equidistant in time, squashed"
-MAX_FRAMES = 1024
 # These formats can also hold animations. Such a file counts as an image if it has one frame.
 _IMAGE_ENDINGS = {".gif", ".apng", ".png", ".avif", ".heic", ".heif", ".ico", ".webp"}
 _END_OF_JPEG = b"\xff\xd9"
@@ -90,15 +79,6 @@ def sample_frames(
         return np.repeat(*sampled, axis=0)
     except UnreadableClip as cause:
         raise UserError(f"Cannot read {clip.path}: {cause}.") from cause
-
-
-def check_frame_count(frames: int) -> None:
-    """Raise a UserError if `frames` is not a number of frames that may be taken from a clip."""
-    if not 1 <= frames <= MAX_FRAMES:
-        raise UserError(
-            f"`frames` must be from 1 to {MAX_FRAMES:,}, and is {frames:,}. To cover a long video "
-            "more closely, divide it into windows."
-        )
 
 
 def sample_distinct(

@@ -17,10 +17,12 @@ import av
 import numpy as np
 from av.video.reformatter import VideoReformatter
 
+from msvdtr_tf.config import MAX_PIXELS
 from msvdtr_tf.corpus.model import Clip, Span
 from msvdtr_tf.errors import UserError
 from msvdtr_tf.video.colours import with_supported_matrix
-from msvdtr_tf.video.media import MAX_PIXELS, FrameLimit, Media, UnreadableClip, open_media
+from msvdtr_tf.video.inputs import FrameLimit, UnreadableClip
+from msvdtr_tf.video.media import Media, open_media
 
 SHORTEST_SHOT = 1  # seconds
 LONGEST_SHOT = 15

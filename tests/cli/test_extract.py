@@ -1,8 +1,8 @@
 import pytest
 from PIL import Image
 
+from msvdtr_tf.config import MAX_PIXELS
 from msvdtr_tf.storage.features import open_features
-from msvdtr_tf.video.media import MAX_PIXELS
 
 
 @pytest.fixture

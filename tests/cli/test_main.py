@@ -12,6 +12,12 @@ for words in [["--help"], *([name, "--help"] for name in COMMANDS), ["presets"]]
     assert not main(words, standalone_mode=False)
     assert not {"tensorflow", "keras", "numpy"} & set(sys.modules), words
 """
+TRANSLATE_ONE_LINE = """
+import sys
+from msvdtr_cli.main import main
+assert not main(["decode", "en-tr"], standalone_mode=False)
+print(sorted(sys.modules.keys() & {"av", "keras_hub", "mwparserfromhell", "sacrebleu"}))
+"""
 
 
 def test_help_and_the_list_of_presets_import_nothing_heavy():
@@ -19,6 +25,13 @@ def test_help_and_the_list_of_presets_import_nothing_heavy():
     result = subprocess.run(command, capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
     assert "caption-small" in result.stdout
+
+
+def test_a_translator_imports_nothing_for_video_scores_or_wikipedia():
+    command = [sys.executable, "-c", TRANSLATE_ONE_LINE]
+    result = subprocess.run(command, input="Hello.", capture_output=True, text=True)
+    assert result.returncode == 0, result.stderr
+    assert result.stdout.splitlines()[1:] == ["[]"]
 
 
 def test_a_setting_without_a_value_is_refused(cli):

@@ -79,13 +79,17 @@ def test_item_scores_never_replace_an_input(cli, tmp_path, command, name):
     assert "would replace an input" in result.stderr
 
 
-def test_scoring_imports_no_tensorflow():
+def test_scoring_imports_no_tensorflow_and_no_corpus_tools():
+    unused = [
+        f"msvdtr_tf.corpus.{tool}" for tool in ("checking", "drafting", "sheet", "statistics")
+    ]
     code = (
         "import sys; from msvdtr_cli.main import main;"
         "main(['score', '--hyp', 'hyp.txt', '--ref', 'first.txt'], standalone_mode=False);"
-        "sys.exit('tensorflow' in sys.modules)"
+        f"sys.exit(' '.join(sys.modules.keys() & {['tensorflow', *unused]}) or None)"
     )
-    subprocess.run([sys.executable, "-c", code], check=True, capture_output=True)
+    result = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert result.returncode == 0, result.stderr
 
 
 @needs_java

@@ -16,7 +16,7 @@ from msvdtr_tf.video import extraction, feature_origin, load_backbone, sample_fr
 from msvdtr_tf.video import extraction as forecast
 from msvdtr_tf.video import extraction as workflow
 from msvdtr_tf.video.extraction import FeatureExtractor, cached_features, extract
-from msvdtr_tf.video.media import as_clip
+from msvdtr_tf.video.inputs import as_clip
 
 PIXELS = VideoSettings(backbone="pixels", frames=5)
 load_once = cache(load_backbone)

@@ -15,7 +15,7 @@ from PIL import Image
 from msvdtr_tf.corpus.model import Clip
 from msvdtr_tf.errors import UserError
 from msvdtr_tf.video import sample_frames
-from msvdtr_tf.video.media import FrameLimit
+from msvdtr_tf.video.inputs import FrameLimit
 
 BLACK = np.zeros((32, 48, 3), np.uint8)
 

@@ -13,8 +13,10 @@ from msvdtr_tf.errors import UserError, suggest
 from msvdtr_tf.storage.features import FeatureOrigin
 from msvdtr_tf.video.backbones import dinov2, pixels, resnet50, siglip, smolvlm2, vgg16
 from msvdtr_tf.video.backbones.spec import BackboneSpec
-from msvdtr_tf.video.sampling import SAMPLING
 
+# How video/sampling.py takes frames. Runs and stores record this text, and refuse video if it
+# changes. Change it only together with the frames or pixels that an ordinary clip gives.
+SAMPLING = "equidistant in time, squashed"
 if TYPE_CHECKING:
     import keras
 

@@ -1,0 +1,25 @@
+from .corpus import ReadOptions
+from .errors import UserError
+from .inference.captioner import Captioner
+from .inference.captioning import caption
+from .inference.evaluate import evaluate
+from .inference.trained import TrainedModel, load
+from .scoring import compare, score
+from .serving.export import export
+from .training.fit import fit
+
+__version__: str
+
+__all__ = [
+    "Captioner",
+    "ReadOptions",
+    "TrainedModel",
+    "UserError",
+    "caption",
+    "compare",
+    "evaluate",
+    "export",
+    "fit",
+    "load",
+    "score",
+]
