@@ -122,6 +122,7 @@ class TrainingSettings(Section):
     validation_beam: PositiveInt = 1
     checkpoint_minutes: Annotated[float, Field(gt=0)] = 10.0
     xla: bool | None = None
+    packing: bool | None = None  # a run that was stored without it does not pack
     precision: Literal["float32", "mixed_bfloat16", "mixed_float16"] = "float32"
 
 

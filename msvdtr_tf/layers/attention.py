@@ -7,6 +7,7 @@ import keras
 from keras import ops
 
 from msvdtr_tf.layers.core import Projection, Shape, Tensor, check_shared_rows, masked_softmax
+from msvdtr_tf.layers.prefix_packing import Packing
 
 
 @keras.saving.register_keras_serializable("msvdtr_tf")
@@ -111,15 +112,30 @@ class DotProductAttention(keras.layers.Layer):
         layer.build(shape)
         return layer
 
-    def call(self, query: Tensor, memory: Tensor, memory_mask: Tensor | None = None) -> Tensor:
-        mask = memory_mask
+    def call(
+        self,
+        query: Tensor,
+        memory: Tensor,
+        memory_mask: Tensor | None = None,
+        packing: Packing | None = None,
+    ) -> Tensor:
+        keys, values = self.key(memory), self.value(memory)
+        if packing is None:
+            return self.attend(query, keys, values, self._visible(keys, memory_mask))[0]
+        if self.causal:  # the memory is the query, so it is packed too
+            keys, values = packing.unpack(keys), packing.unpack(values)
+        queries = packing.unpack(self._project_query(query))
+        context, _ = self._mix(queries, keys, values, self._visible(keys, memory_mask))
+        return self.merge(packing.pack(context))
+
+    def _visible(self, memory: Tensor, mask: Tensor | None) -> Tensor | None:
         if mask is not None:
             mask = ops.expand_dims(ops.cast(mask, "bool"), 1)
         if self.causal:
             positions = ops.arange(ops.shape(memory)[1], dtype="int32")
             past = ops.greater_equal(positions[None, :, None], positions[None, None, :])
             mask = past if mask is None else ops.logical_and(mask, past)
-        return self.attend(query, self.key(memory), self.value(memory), mask)[0]
+        return mask
 
     def attend(
         self, query: Tensor, keys: Tensor, values: Tensor, mask: Tensor | None = None
@@ -135,21 +151,29 @@ class DotProductAttention(keras.layers.Layer):
         Returns:
             The output, and the weights averaged over the heads, `[batch * K, length, positions]`.
         """
-        check_shared_rows(query, keys)
+        context, weights = self._mix(self._project_query(query), keys, values, mask)
+        return self.merge(context), weights
+
+    def _project_query(self, query: Tensor) -> Tensor:
+        return self.query(query) * (self.width // self.heads) ** -0.5
+
+    def _mix(
+        self, queries: Tensor, keys: Tensor, values: Tensor, mask: Tensor | None
+    ) -> tuple[Tensor, Tensor]:
+        check_shared_rows(queries, keys)
         batch, positions, _ = ops.shape(keys)
-        rows, length, _ = ops.shape(query)
+        rows, length, _ = ops.shape(queries)
         depth = self.width // self.heads
 
         def by_head(sequences: Tensor) -> Tensor:
             split = ops.reshape(sequences, (batch, -1, self.heads, depth))
             return ops.transpose(split, (0, 2, 1, 3))
 
-        queries = by_head(self.query(query) * depth**-0.5)
-        scores = ops.matmul(queries, ops.transpose(by_head(keys), (0, 1, 3, 2)))
+        scores = ops.matmul(by_head(queries), ops.transpose(by_head(keys), (0, 1, 3, 2)))
         weights = masked_softmax(scores, None if mask is None else ops.expand_dims(mask, 1))
         context = ops.transpose(ops.matmul(weights, by_head(values)), (0, 2, 1, 3))
         return (
-            self.merge(ops.reshape(context, (rows, length, self.width))),
+            ops.reshape(context, (rows, length, self.width)),
             ops.reshape(ops.mean(weights, axis=1), (rows, length, positions)),
         )
 

@@ -1,7 +1,7 @@
-"""Packs a prefix and the K sentences that follow it into one row of a decoder's input.
+"""Packs sentences for a decoder, so that it computes no padding and nothing twice.
 
-The prefix is then read once for all K. In training, so is a start that several sentences share,
-such as "a man is": the sentences form a tree, and each token attends to its ancestors.
+The K sentences of one input often start alike, as with "a man is". Packed, they form a tree in
+which that start is kept once, and each token attends to its ancestors.
 """
 
 from typing import NamedTuple
@@ -60,6 +60,28 @@ def pack_sentences(sentences: Tensor, wanted: Tensor | None = None) -> Packed:
     ancestors = ops.reshape(take_rows(first, on_path), (batch, size, size))
     visible = ops.equal(ancestors, kept[:, None]) & (depths[:, None] <= depths[:, :, None])
     return Packed(take_rows(ids, kept), depths, visible, places)
+
+
+class Packing(NamedTuple):
+    """Converts between a padded batch of sentences and one row that holds its N distinct tokens.
+
+    Layers that treat each token alone work on that row. Attention needs the padded sentences.
+
+    Attributes:
+        kept: Where each token of the row is in the flattened batch, `[1, N]`.
+        places: Where each position of the batch is in the row, `[sentences, length]`.
+    """
+
+    kept: Tensor
+    places: Tensor
+
+    def pack(self, padded: Tensor) -> Tensor:
+        """Turn `[sentences, length, width]` into `[1, N, width]`."""
+        return ops.take(ops.reshape(padded, (-1, padded.shape[-1])), self.kept, axis=0)
+
+    def unpack(self, packed: Tensor) -> Tensor:
+        """Turn `[1, N, width]` into `[sentences, length, width]`. Padding gets some real token."""
+        return ops.take(ops.reshape(packed, (-1, packed.shape[-1])), self.places, axis=0)
 
 
 def take_rows(rows: Tensor, places: Tensor) -> Tensor:

@@ -67,7 +67,11 @@ class RNN(keras.layers.RNN):
     def inner_loop(
         self, sequences: Tensor, initial_state: Any, mask: Tensor | None, training: bool = False
     ) -> Any:
-        return super().inner_loop(self.cell.project(sequences), initial_state, mask, training)
+        projected = self.cell.project(sequences)
+        # Read in the loop, each weight would be copied at every step for XLA's backward pass.
+        weights = [(weight, ops.convert_to_tensor(weight)) for weight in self.cell.weights]
+        with keras.StatelessScope(weights):
+            return super().inner_loop(projected, initial_state, mask, training)
 
 
 @_register

@@ -8,6 +8,8 @@ from keras import ops
 
 from msvdtr_tf.layers.attention import DotProductAttention
 from msvdtr_tf.layers.core import Projection, Shape, Tensor
+from msvdtr_tf.layers.dropout import Dropout
+from msvdtr_tf.layers.prefix_packing import Packing
 
 KeysAndValues = tuple[Tensor, Tensor]
 
@@ -67,7 +69,7 @@ class TransformerBlock(keras.layers.Layer):
         self.norm_first, self.attention_bias = norm_first, attention_bias
         self.activation = activation
         self.supports_masking = True
-        self.drop = keras.layers.Dropout(dropout, dtype=self.dtype_policy, name="dropout")
+        self.drop = Dropout(dropout, dtype=self.dtype_policy, name="dropout")
 
     def _build_attention(
         self, name: str, query_shape: Shape, memory_shape: Shape, causal: bool = False
@@ -183,12 +185,13 @@ class TransformerDecoderBlock(TransformerBlock):
         inputs_mask: Tensor | None = None,
         memory_mask: Tensor | None = None,
         training: bool = False,
+        packing: Packing | None = None,
     ) -> Tensor:
         normed = self._enter(self.self_norm, inputs)
-        update = self.self_attention(normed, normed, memory_mask=inputs_mask)
+        update = self.self_attention(normed, normed, memory_mask=inputs_mask, packing=packing)
         states = self._leave(self.self_norm, inputs, update, training)
         normed = self._enter(self.cross_norm, states)
-        update = self.cross_attention(normed, memory, memory_mask=memory_mask)
+        update = self.cross_attention(normed, memory, memory_mask=memory_mask, packing=packing)
         states = self._leave(self.cross_norm, states, update, training)
         return self._apply_feed_forward(states, training)
 

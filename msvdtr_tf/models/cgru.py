@@ -9,6 +9,7 @@ from pydantic import PositiveInt
 from msvdtr_tf.config import Fraction, Section, Task
 from msvdtr_tf.layers import Projection, RepeatRows, TiedOutput, VisualInitialization
 from msvdtr_tf.layers.core import Tensor, masked_mean
+from msvdtr_tf.layers.dropout import Dropout
 from msvdtr_tf.layers.recurrent import RNN, HoistedConditionalGRUCell, HoistedGRUCell
 from msvdtr_tf.models.encoder_decoder import EncoderDecoder, FrameSettings, Step, Tensors
 from msvdtr_tf.models.registry import register
@@ -47,9 +48,9 @@ class CGRU(EncoderDecoder):
         self.decoder = RNN(cell, return_sequences=True, name="decoder")
         self.repeat = RepeatRows()
         self.readout = Projection(settings.embedding, activation="tanh", name="readout")
-        self.embedding_dropout = keras.layers.Dropout(settings.embedding_dropout)
-        self.encoder_dropout = keras.layers.Dropout(settings.encoder_dropout)
-        self.output_dropout = keras.layers.Dropout(settings.output_dropout)
+        self.embedding_dropout = Dropout(settings.embedding_dropout)
+        self.encoder_dropout = Dropout(settings.encoder_dropout)
+        self.output_dropout = Dropout(settings.output_dropout)
         self.output_layer = TiedOutput(self.embedding, name="output")
 
     def _create_embedding(self, vocabulary: int | None, name: str) -> keras.layers.Embedding:

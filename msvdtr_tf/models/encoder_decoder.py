@@ -12,6 +12,7 @@ from pydantic import PositiveFloat
 from msvdtr_tf.config import Config, Fraction, SearchSettings, Section, Task, validate
 from msvdtr_tf.layers import FeatureScaling, FrameMask
 from msvdtr_tf.layers.core import Tensor
+from msvdtr_tf.layers.dropout import Dropout
 from msvdtr_tf.token_ids import BOS, UNK
 
 if TYPE_CHECKING:
@@ -133,7 +134,7 @@ class EncoderDecoder(keras.Model):
             )
             self.frame_mask = FrameMask(name="frame_mask")
             self.scaling = FeatureScaling(name="scaling") if self.settings.scale_features else None
-            self.feature_dropout = keras.layers.Dropout(self.settings.feature_dropout)
+            self.feature_dropout = Dropout(self.settings.feature_dropout)
         return inputs
 
     def _require(self, argument: str, value: int | None) -> None:
@@ -327,6 +328,15 @@ class EncoderDecoder(keras.Model):
             A Keras model on the same weights, from the same inputs to the decoder's states.
         """
         return keras.Model(self.input, self._states)
+
+    def on_packed_targets(self) -> keras.Model | None:
+        """Return a view like `without_output_layer` that computes no padding, if there is one.
+
+        Returns:
+            None by default. Otherwise a Keras model that also takes `kept` and `places`, the fields
+            of a `layers.prefix_packing.Packing`, and returns packed states `[1, N, width]`.
+        """
+        return None
 
     def get_config(self) -> dict[str, Any]:
         return {

@@ -7,6 +7,7 @@ from pydantic import PositiveInt
 from msvdtr_tf.config import Fraction
 from msvdtr_tf.layers import Projection, RepeatRows
 from msvdtr_tf.layers.core import Tensor
+from msvdtr_tf.layers.dropout import Dropout
 from msvdtr_tf.layers.recurrent import LSTM, HoistedLSTMCell
 from msvdtr_tf.models.encoder_decoder import EncoderDecoder, FrameSettings, Step, Tensors
 from msvdtr_tf.models.registry import register
@@ -40,7 +41,7 @@ class LSTMCaptioner(EncoderDecoder):
         self.decoder = create_lstm(settings.units, "decoder")
         self.embedding = keras.layers.Embedding(self.target_vocabulary, settings.embedding)
         self.repeat = RepeatRows()
-        self.dropout = keras.layers.Dropout(settings.dropout)
+        self.dropout = Dropout(settings.dropout)
         self.output_layer = Projection(self.target_vocabulary, name="output")
 
     def encode(self, inputs: Tensors) -> Tensors:
@@ -85,7 +86,7 @@ class S2VT(EncoderDecoder):
         self.lower = create_lstm(settings.units, "lower")
         self.upper = create_lstm(settings.units, "upper")
         self.repeat = RepeatRows()
-        self.dropout = keras.layers.Dropout(settings.dropout)
+        self.dropout = Dropout(settings.dropout)
         self.output_layer = Projection(self.target_vocabulary, name="output")
 
     def encode(self, inputs: Tensors) -> Tensors:

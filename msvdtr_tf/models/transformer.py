@@ -16,6 +16,8 @@ from msvdtr_tf.layers import (
     TransformerEncoderBlock,
 )
 from msvdtr_tf.layers.core import Tensor
+from msvdtr_tf.layers.dropout import Dropout
+from msvdtr_tf.layers.prefix_packing import Packing
 from msvdtr_tf.models.encoder_decoder import EncoderDecoder, FrameSettings, Step, Tensors
 from msvdtr_tf.models.registry import register
 from msvdtr_tf.token_ids import PAD
@@ -62,7 +64,7 @@ class Transformer(EncoderDecoder):
         self.positions = SinusoidalPositions(
             settings.width**0.5, self.frequency_endpoint, name="positions"
         )
-        self.dropout = keras.layers.Dropout(settings.dropout)
+        self.dropout = Dropout(settings.dropout)
         self.encoder_blocks = [
             TransformerEncoderBlock(name=f"encoder_{index}", **block)
             for index in range(settings.encoder_layers)
@@ -146,6 +148,16 @@ class TransformerCaptioner(Transformer):
         frames, mask = self.read_frames(inputs["frames"])
         embedded = self.frame_positions(self.frame_embedding(frames))
         return self.remember(self.run_encoder(embedded, mask), mask)
+
+    def on_packed_targets(self) -> keras.Model | None:
+        if type(self) is not TransformerCaptioner:  # a subclass may read its targets another way
+            return None
+        packing = Packing(*(keras.Input((None,), dtype="int32", name=n) for n in Packing._fields))
+        memory = self.encode(self.input)
+        states = self.dropout(packing.pack(self.positions(self.embedding(self.input["targets"]))))
+        for block in self.decoder_blocks:
+            states = block(states, memory["states"], memory_mask=memory["mask"], packing=packing)
+        return keras.Model({**self.input, **packing._asdict()}, self.decoder_norm(states))
 
 
 class TranslatorSettings(TransformerSettings):

@@ -11,6 +11,7 @@ from msvdtr_tf.config import TextSettings, TrainingSettings
 from msvdtr_tf.datasets.examples import Examples
 from msvdtr_tf.decoding.generator import TextGenerator, end_and_pad
 from msvdtr_tf.decoding.predictor import stack_frames
+from msvdtr_tf.layers.prefix_packing import Packing, pack_sentences
 from msvdtr_tf.models.encoder_decoder import Tensors
 from msvdtr_tf.text import Tokenizer
 from msvdtr_tf.token_ids import PAD
@@ -20,6 +21,8 @@ logger = logging.getLogger(__name__)
 FILLER = -1  # the index of a dummy example, which pads a group or a batch
 # Lengths 8, 12, 16, 24, 32 and so on: few shapes for XLA to compile, and little padding.
 BUCKETS = np.array([size << doubling for doubling in range(20) for size in (8, 12)])
+# For packing, which rounds each size up alone: 4 to 8, then 10, 12, 14, 16, 20, 24 and so on.
+FINE_BUCKETS = np.array([size << doubling for doubling in range(22) for size in (4, 5, 6, 7)])
 
 
 def bucket_of(lengths: np.ndarray) -> np.ndarray:
@@ -37,8 +40,8 @@ class BucketSampler:
         inputs: A key for each example. Examples with equal keys share their input.
         settings: The batch size, its unit and the seed.
         fill: Pad the last batch to the full size, as XLA needs.
-        source_lengths: Each example's source length, for a translator. Without `fill`, pairs are
-            then sorted by both exact lengths, which leaves almost no padding.
+        source_lengths: Each example's source length, for a translator. Pairs are then sorted by
+            both exact lengths, which leaves almost no padding. With `fill`, that needs `packing`.
     """
 
     def __init__(
@@ -53,7 +56,8 @@ class BucketSampler:
         self._inputs = np.array([numbers.setdefault(key, len(numbers)) for key in inputs])
         sides = np.array([lengths] if source_lengths is None else [source_lengths, lengths])
         self._buckets = bucket_of(sides.max(axis=0))
-        self._exact_lengths = sides[:0] if fill or source_lengths is None else sides
+        padded_alike = source_lengths is None or (fill and not settings.packing)
+        self._exact_lengths = sides[:0] if padded_alike else sides
         self._settings, self._fill = settings, fill
         usual = int(np.median(np.bincount(self._inputs)))
         self.group_size = min(settings.captions_per_clip, usual, settings.batch_size)
@@ -107,9 +111,10 @@ class BucketSampler:
 class Batches:
     """The batches of one split. Each is a dict of the model's inputs and its `labels`.
 
-    With XLA, which compiles every shape separately, a batch is padded to its length bucket.
-    Otherwise it is padded to its longest sentence. Subwords are sampled if `training` is set.
-    A batch holds the same examples on any number of devices: dummy examples make it divide evenly.
+    With XLA, which compiles every shape separately, a batch's lengths are rounded up to buckets.
+    Otherwise it is padded to its longest sentence. For a model that reads packed targets, it also
+    has the fields of a `Packing`. Subwords are sampled if `training` is set. A batch holds the same
+    examples on any number of devices: dummy examples make it divide evenly.
     """
 
     def __init__(
@@ -133,6 +138,7 @@ class Batches:
             lengths, inputs, config.training, fill=self._few_shapes, source_lengths=sources
         )
         self._shares = replicas * config.training.accumulation
+        self._packs = bool(config.training.packing and generator.model.on_packed_targets())
 
     def dataset(self, epochs: Iterable[int] = (0,), skip: int = 0) -> tf.data.Dataset:
         """Return the batches of the given epochs in order, omitting the first `skip`."""
@@ -157,13 +163,38 @@ class Batches:
             tokenizer = generator.source_tokenizer
             batch["source"] = self._ids(self._sources, firsts, tokenizer, config.source)
         if self._few_shapes:
-            batch = _pad_to_bucket(batch)
+            batch = self._pad_to_buckets(batch)
         starts = tf.gather(self._starts, tf.maximum(rows, 0))
         batch["targets"] = tf.concat([starts[:, None], batch["labels"][:, :-1]], axis=1)
+        if self._packs:
+            batch |= self._pack(batch["targets"], batch["labels"] != PAD)._asdict()
         if config.reads_video:
             frames = tf.numpy_function(self._read_frames, [firsts], tf.float32, stateful=False)
             batch["frames"] = tf.ensure_shape(frames, [None, None, generator.model.feature_width])
         return batch
+
+    def _pad_to_buckets(self, sides: Tensors) -> Tensors:
+        lengths = {name: tf.shape(ids)[1] for name, ids in sides.items()}
+        if self._generator.config.training.packing and not self._packs:
+            sizes = {name: _round_up(length, FINE_BUCKETS) for name, length in lengths.items()}
+        else:
+            sizes = dict.fromkeys(sides, _round_up(tf.reduce_max([*lengths.values()]), BUCKETS))
+        return {name: _pad_to(ids, sizes[name]) for name, ids in sides.items()}
+
+    def _pack(self, targets: tf.Tensor, real: tf.Tensor) -> Packing:
+        """Pack each share of a batch into its own row. Splitting the batch then separates them."""
+        groups = [-1, self.sampler.group_size, tf.shape(targets)[1]]
+        places = pack_sentences(tf.reshape(targets, groups), tf.reshape(real, groups)).places
+        sizes = tf.reduce_max(tf.where(tf.reshape(real, tf.shape(places)), places + 1, 0), axis=1)
+        sizes = tf.reshape(sizes, [self._shares, -1])
+        places += tf.reshape(tf.cumsum(sizes, axis=1, exclusive=True), [-1, 1])
+        places = tf.where(real, tf.reshape(places, tf.shape(targets)), -1)
+        size = tf.reduce_max(places) + 1
+        if self._few_shapes:
+            size = _round_up(size, FINE_BUCKETS)
+        shares = tf.unstack(tf.reshape(places, [self._shares, -1]), self._shares)
+        kept = [tf.math.unsorted_segment_max(tf.range(tf.size(s)), s, size) for s in shares]
+        return Packing(tf.maximum(tf.stack(kept), 0), tf.maximum(places, 0))
 
     def _ids(
         self, text: tf.Tensor, rows: tf.Tensor, tokenizer: Tokenizer, settings: TextSettings
@@ -203,11 +234,10 @@ def _lengths(
     return np.minimum(lengths, settings.max_length) + 1
 
 
-def _pad_to_bucket(sides: Tensors) -> Tensors:
-    longest = tf.reduce_max([tf.shape(ids)[1] for ids in sides.values()])
-    buckets = tf.constant(BUCKETS, tf.int32)
-    bucket = buckets[tf.searchsorted(buckets, longest[None])[0]]
-    return {
-        name: tf.pad(ids, [[0, 0], [0, bucket - tf.shape(ids)[1]]], constant_values=PAD)
-        for name, ids in sides.items()
-    }
+def _round_up(size: tf.Tensor, buckets: np.ndarray) -> tf.Tensor:
+    sizes = tf.constant(buckets, tf.int32)
+    return sizes[tf.searchsorted(sizes, size[None])[0]]
+
+
+def _pad_to(ids: tf.Tensor, length: tf.Tensor) -> tf.Tensor:
+    return tf.pad(ids, [[0, 0], [0, length - tf.shape(ids)[1]]], constant_values=PAD)

@@ -17,6 +17,7 @@ def summed_loss(
     *,
     weights: tf.Tensor | None = None,
     temperature: float = 1.0,
+    places: tf.Tensor | None = None,
 ) -> tuple[tf.Tensor, tf.Tensor]:
     """Apply the output layer, and sum the cross-entropy of every label that is not padding.
 
@@ -29,28 +30,32 @@ def summed_loss(
             saves time, but XLA cannot compile it, because the shapes depend on the data.
         weights: A factor for each sentence's loss, `[sentences]`. By default 1.
         temperature: The logits are divided by this.
+        places: If `states` is packed into `[1, N, width]`, the position in it for each label.
 
     Returns:
         The weighted sum, which training minimises, and the unweighted sum, which it reports.
     """
-    if weights is not None:
-        weights = tf.repeat(weights, tf.shape(labels)[1])
-    states, labels = tf.reshape(states, [-1, states.shape[-1]]), tf.reshape(labels, [-1])
-    if skip_padding:
-        real = tf.where(labels != PAD)
-        states, labels = tf.gather_nd(states, real), tf.gather_nd(labels, real)
-        weights = None if weights is None else tf.gather_nd(weights, real)
+    states, real = tf.reshape(states, [-1, states.shape[-1]]), tf.reshape(labels != PAD, [-1])
+    if places is None and skip_padding:
+        states = tf.gather_nd(states, tf.where(real))
+        places = tf.maximum(tf.cumsum(tf.cast(real, tf.int32)) - 1, 0)
+    rows = tf.range(tf.size(labels)) if places is None else tf.reshape(places, [-1])
     logits = tf.cast(output_layer(states), tf.float32)
     if temperature != 1:
         logits /= temperature
-    losses = tf.where(labels != PAD, _cross_entropy(logits, labels, smoothing), 0.0)
+    losses = _cross_entropy(logits, rows, tf.reshape(labels, [-1]), smoothing)
+    losses = tf.reshape(tf.where(real, losses, 0.0), tf.shape(labels))
     total = tf.reduce_sum(losses)
-    return total if weights is None else tf.reduce_sum(weights * losses), total
+    return total if weights is None else tf.reduce_sum(weights[:, None] * losses), total
 
 
-def _cross_entropy(logits: tf.Tensor, labels: tf.Tensor, smoothing: float) -> tf.Tensor:
-    """Return each row's loss. TensorFlow's op is half as fast on a CPU and has no smoothing."""
-    rows = tf.range(tf.shape(labels)[0])
+def _cross_entropy(
+    logits: tf.Tensor, rows: tf.Tensor, labels: tf.Tensor, smoothing: float
+) -> tf.Tensor:
+    """Return each label's loss under its row of the logits. Several labels may share a row.
+
+    TensorFlow's op is half as fast on a CPU and has no smoothing.
+    """
     chosen = tf.stack([rows, tf.cast(labels, tf.int32)], axis=1)
 
     @tf.custom_gradient
@@ -59,15 +64,15 @@ def _cross_entropy(logits: tf.Tensor, labels: tf.Tensor, smoothing: float) -> tf
         # log(sum(exp(logits))) is any logit minus its log probability. Take the largest,
         # whose probability cannot underflow.
         log_sum = tf.reduce_max(logits, 1) - tf.math.log(tf.reduce_max(probabilities, 1))
-        wanted = (1 - smoothing) * tf.gather_nd(logits, chosen)
         if smoothing:
-            wanted += smoothing * tf.reduce_mean(logits, 1)
+            log_sum -= smoothing * tf.reduce_mean(logits, 1)
 
         def gradient(upstream: tf.Tensor) -> tf.Tensor:
+            by_row = tf.math.unsorted_segment_sum(upstream, rows, tf.shape(logits)[0])
             excess = probabilities - smoothing / logits.shape[1] if smoothing else probabilities
-            scaled = excess * upstream[:, None]
+            scaled = excess * by_row[:, None]
             return tf.tensor_scatter_nd_sub(scaled, chosen, (1 - smoothing) * upstream)
 
-        return log_sum - wanted, gradient
+        return tf.gather(log_sum, rows) - (1 - smoothing) * tf.gather_nd(logits, chosen), gradient
 
     return losses(logits)

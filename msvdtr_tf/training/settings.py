@@ -65,6 +65,8 @@ def before_data(config: Config, own: Settings, sources: Sources) -> Config:
     config = architecture.complete_config(complete_model_settings(config))
     if config.training.xla is None:
         config = changed(config, {"training": {"xla": uses_xla_by_default(architecture)}})
+    if config.training.packing is None:
+        config = changed(config, {"training": {"packing": True}})
     has_own_backbone = architecture.published_feature_width(config) is not None
     if not sources.data and not has_own_backbone and "backbone" not in own.get("video", {}):
         config = changed(config, {"video": {"backbone": SAMPLE_BACKBONE}})

@@ -4,9 +4,11 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
+import keras
 import tensorflow as tf
 
 from msvdtr_tf.config import TrainingSettings
+from msvdtr_tf.layers.dropout import hashed_masks
 from msvdtr_tf.models.encoder_decoder import EncoderDecoder, Tensors
 from msvdtr_tf.token_ids import PAD
 from msvdtr_tf.training.distributed import sum_over_parts, sum_over_replicas
@@ -24,11 +26,12 @@ class Steps:
 
     def __init__(self, model: EncoderDecoder, settings: TrainingSettings) -> None:
         self._model, self._settings = model, settings
-        self._states = model.without_output_layer()
+        packed = model.on_packed_targets() if settings.packing else None
+        self._states = packed or model.without_output_layer()
         self._strategy = tf.distribute.get_strategy()
         self.gradient_step = GradientStep(model, settings)
         self.optimizer = self.gradient_step.optimizer
-        specs = batch_specs(model)
+        specs = batch_specs(self._states)
         loss = partial(self._loss, training=True)
         self._train = self.gradient_step.compile(loss, specs, bool(settings.xla))
         self._validate = tf.function(
@@ -59,17 +62,21 @@ class Steps:
         return sum_over_replicas(self._strategy, on_replica, batch), count_tokens(batch)
 
     def _loss(self, batch: Tensors, training: bool) -> tuple[tf.Tensor, tf.Tensor]:
-        inputs = {name: batch[name] for name in self._model.input}
+        inputs = {name: batch[name] for name in self._states.input}
+        xla = bool(training and self._settings.xla)
+        with hashed_masks(xla and bool(self._settings.packing)):
+            states = self._states(inputs, training=training)
         return summed_loss(
-            self._states(inputs, training=training),
+            states,
             batch["labels"],
             self._model.output_layer,
             smoothing=self._settings.label_smoothing if training else 0.0,
-            skip_padding=not (training and self._settings.xla),
+            skip_padding=not xla,
+            places=batch.get("places"),
         )
 
 
-def batch_specs(model: EncoderDecoder) -> dict[str, tf.TensorSpec]:
+def batch_specs(model: keras.Model) -> dict[str, tf.TensorSpec]:
     specs = {name: tf.TensorSpec(x.shape, x.dtype) for name, x in model.input.items()}
     return {**specs, "labels": specs["targets"]}
 
