@@ -9,6 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from msvdtr_tf.presets import DEFAULT_PRESETS
+
 from .race import Rounds, Side, race, ratio
 from .worker import Worker
 
@@ -89,6 +91,11 @@ def train_cgru(track: Track) -> Result:
 def train_nmt_transformer(track: Track) -> Result:
     subject = track.subject("paper-nmt-transformer", TATOEBA, {})
     return _training(track, subject, 1, {"train_nmt_transformer": ("pytorch", True)})
+
+
+def train_default_translator(track: Track) -> Result:
+    subject = track.subject(DEFAULT_PRESETS["translate"], TATOEBA, {})
+    return _training(track, subject, 4, {"train_default_translator": ("pytorch", True)})
 
 
 def train_caption(track: Track) -> Result:
@@ -205,6 +212,30 @@ def xla_over_graph(track: Track) -> Result:
     return Result("target tokens/s", sides, {"xla_over_graph": worst, **ratios})
 
 
+def sample_top_p(track: Track) -> Result:
+    """The ratio is one of times: that of nucleus sampling over that of plain sampling."""
+    workers = {}
+    for name, top_p in {"plain": 1.0, "top_p": 0.9}.items():
+        search = {"search.method": "sample", "search.samples": 12, "search.top_p": top_p}
+        subject = track.subject(DEFAULT_PRESETS["translate"], TATOEBA, search)
+        arguments = {"subject": subject, "batches_a_round": track.size(6)}
+        workers[name] = track.start("ours.decoding:Decoding", arguments)
+    sides = race(workers, track.rounds(20))
+    return Result("sentences/s", sides, {"sample_top_p": ("plain", "top_p")})
+
+
+def startup(track: Track) -> Result:
+    """The ratio is one of times: that of `decode` over that of importing TensorFlow."""
+    subject = track.subject("paper-nmt-transformer", TATOEBA, {})
+    workers = {
+        "decode": track.start("ours.startup:Decode", {"subject": subject}),
+        "import": track.start("ours.startup:Import", {}),
+    }
+    work = workers["decode"].ask("sizes")
+    sides = race(workers, track.rounds(60))
+    return Result("starts/s", sides, {"startup": ("import", "decode")}, work=work)
+
+
 def _agreeing(figures: dict[str, float]) -> dict[str, float]:
     if not all(math.isclose(each, figures["ours"], rel_tol=TOLERANCE) for each in figures.values()):
         raise RuntimeError(f"The sides do not compute the same from the same weights: {figures}.")
@@ -214,10 +245,13 @@ def _agreeing(figures: dict[str, float]) -> dict[str, float]:
 CONTESTS: dict[str, Callable[[Track], Result]] = {
     "train_cgru": train_cgru,
     "train_nmt_transformer": train_nmt_transformer,
+    "train_default_translator": train_default_translator,
     "train_caption": train_caption,
     "decode_beam12": decode_beam12,
     "extract": extract,
     "caption_video": caption_video,
     "train_lora": train_lora,
     "xla_over_graph": xla_over_graph,
+    "sample_top_p": sample_top_p,
+    "startup": startup,
 }

@@ -1,4 +1,4 @@
-"""Beam search as `decode` runs it, from text to text, with each output's length given."""
+"""The search as `decode` runs it, from text to text, with each output's length given."""
 
 import json
 from collections import defaultdict
@@ -11,13 +11,14 @@ import numpy as np
 import tensorflow as tf
 
 from msvdtr_tf.decoding import Hypothesis, Predictor, TextGenerator
-from msvdtr_tf.serving.ctranslate2 import translator_weights, write_folder
+from msvdtr_tf.serving.ctranslate2 import write_folder
 from msvdtr_tf.text.tokenizer import segment_all
 from msvdtr_tf.token_ids import EOS
 
 from ..operations import Operations
 from ..worker import Watch, Work
 from .subject import Subject
+from .weights import peer_weights
 
 
 @dataclass(frozen=True)
@@ -46,12 +47,16 @@ class Decoding:
         # With a logit of 0, EOS is never among the best, and a sentence ends only at its limit.
         table = plain.model.embedding.embeddings
         table.assign(table.numpy() * (np.arange(table.shape[0]) != EOS)[:, None])
+        if plain.model.output_layer.use_bias:  # nor is it ever sampled
+            bias = plain.model.output_layer.bias
+            bias.assign(np.where(np.arange(bias.shape[0]) == EOS, -100, bias.numpy()))
         self._generator = _Limited(
             plain.model, plain.config, plain.target_tokenizer, plain.source_tokenizer
         )
         self._predictor = Predictor(self._generator)
         self._batches = self._choose_batches(chosen, batches_a_round)
-        counts, beam = Operations.of(translator_weights(plain.model, 1)), plain.config.search.beam
+        counts = Operations.of(peer_weights(plain.model, plain.config.model.architecture))
+        beam = plain.config.search.width
         self._work = Work(
             sum(len(batch.sentences) for batch in self._batches),
             sum(

@@ -1,4 +1,4 @@
-"""A plain PyTorch training loop with fused Adam, on the batches that our side planned.
+"""A plain PyTorch training loop with our optimiser settings, on the batches that our side planned.
 
 As in the usual toolkits, the text is turned into ids beforehand, a batch is padded to its longest
 sentence, and the loss ignores the padding's logits.
@@ -20,6 +20,7 @@ from msvdtr_tf.token_ids import BOS, PAD
 from ..operations import Operations
 from ..worker import Watch, Work
 from .cgru import CGRU
+from .muon import Muon
 from .transformer import Transformer
 
 
@@ -34,13 +35,10 @@ class Training:
             self._operations = Operations.of(arrays)
             weights = {name.replace("/", "."): torch.from_numpy(arrays[name]) for name in arrays}
         self._model = (CGRU if model["architecture"] == "cgru" else Transformer)(model, weights)
-        parameters = list(self._model.parameters())
-        groups = [
-            {"params": [p for p in parameters if p.ndim > 1], "weight_decay": self._settings["l2"]},
-            {"params": [p for p in parameters if p.ndim == 1]},
-        ]
-        betas = (0.9, self._settings["adam_beta_2"])
-        self._optimizer = torch.optim.Adam(groups, job["rate"], betas, fused=True)
+        self._optimizers = _optimizers(self._model, self._settings, job["rate"])
+        self._averages = []
+        if self._settings["average_decay"]:
+            self._averages = [each.detach().clone() for each in self._model.parameters()]
         self._loader = DataLoader(job["batches"], batch_size=None, collate_fn=self._collate)
         self._stream = iter(self._loader)
 
@@ -82,13 +80,31 @@ class Training:
         return Work(tokens, self._operations.training(positions, tokens))
 
     def _step(self, inputs: Tensor, labels: Tensor) -> float:
-        self._optimizer.zero_grad()
+        self._model.zero_grad()
         loss = self._loss(inputs, labels, self._settings["label_smoothing"])
         loss.backward()
         if self._settings["clip_norm"]:
             nn.utils.clip_grad_norm_(self._model.parameters(), self._settings["clip_norm"])
-        self._optimizer.step()
+        for optimizer in self._optimizers:
+            optimizer.step()
+        for average, weight in zip(self._averages, self._model.parameters(), strict=False):
+            average.lerp_(weight.detach(), 1 - self._settings["average_decay"])
         return loss.item()
+
+
+def _optimizers(
+    model: nn.Module, settings: dict[str, Any], rate: float
+) -> list[torch.optim.Optimizer]:
+    """Return fused Adam, and Muon for the hidden matrices if the preset uses it."""
+    hidden, matrices, vectors = [], [], []
+    for name, weight in model.named_parameters():
+        by_muon = settings["optimizer"] == "muon" and "embeddings" not in name
+        (vectors if weight.ndim == 1 else hidden if by_muon else matrices).append(weight)
+    decay = settings["weight_decay"]
+    groups = [{"params": matrices, "weight_decay": decay or settings["l2"]}, {"params": vectors}]
+    betas = (0.9, settings["adam_beta_2"])
+    adam = torch.optim.Adam(groups, rate, betas, fused=True, decoupled_weight_decay=bool(decay))
+    return [adam, Muon(hidden, rate, decay)] if hidden else [adam]
 
 
 def _pad(rows: list[list[int]]) -> Tensor:
