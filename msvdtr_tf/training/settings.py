@@ -66,7 +66,9 @@ def before_data(config: Config, own: Settings, sources: Sources) -> Config:
     if config.training.xla is None:
         config = changed(config, {"training": {"xla": uses_xla_by_default(architecture)}})
     if config.training.packing is None:
-        config = changed(config, {"training": {"packing": True}})
+        # Packing gives XLA more shapes to compile, which a GPU's short steps would not repay.
+        packs = not (config.training.xla and _device_kind() == "GPU")
+        config = changed(config, {"training": {"packing": packs}})
     has_own_backbone = architecture.published_feature_width(config) is not None
     if not sources.data and not has_own_backbone and "backbone" not in own.get("video", {}):
         config = changed(config, {"video": {"backbone": SAMPLE_BACKBONE}})
@@ -208,5 +210,8 @@ def warn_of_tiny_batches(training: TrainingSettings, own: Settings) -> None:
 
 
 def uses_xla_by_default(architecture: type[EncoderDecoder]) -> bool:
-    device = "GPU" if tf.config.list_logical_devices("GPU") else "CPU"
-    return device in architecture.xla_devices
+    return _device_kind() in architecture.xla_devices
+
+
+def _device_kind() -> str:
+    return "GPU" if tf.config.list_logical_devices("GPU") else "CPU"

@@ -60,5 +60,6 @@ def test_a_stored_checkpoint_resumes_as_it_did(name, tmp_path):
     run = shutil.copytree(STORED / name, tmp_path / "run")
     settings = {"training.epochs": expected["epoch"]}
     trained = msvdtr_tf.fit(out=run, resume=True, settings=settings, **moved_data(name))
+    assert not trained.config.training.packing
     last = trained.run.read_history()[-1]
     assert {key: last[key] for key in expected} == pytest.approx(expected, rel=2e-3)

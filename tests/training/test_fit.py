@@ -68,6 +68,17 @@ def test_a_run_stopped_inside_an_epoch_resumes_exactly(corpus, unbroken, tmp_pat
     assert_same_training(msvdtr_tf.fit(out=tmp_path / "run", resume=True).run, unbroken.run)
 
 
+def test_a_packed_run_with_hashed_dropout_resumes_exactly_under_xla(corpus, tmp_path, monkeypatch):
+    settings = {"training.xla": True, "training.batch_size": 36, "training.epochs": 1}
+    unbroken = fit(corpus, tmp_path / "unbroken", **settings)
+    assert unbroken.config.training.packing
+    with monkeypatch.context() as patch:
+        at_step(patch, 1, lambda: os.kill(os.getpid(), signal.SIGTERM))
+        with pytest.raises(KeyboardInterrupt):
+            fit(corpus, tmp_path / "run", **settings)
+    assert_same_training(msvdtr_tf.fit(out=tmp_path / "run", resume=True).run, unbroken.run)
+
+
 def test_a_damaged_checkpoint_falls_back_to_the_one_before(unbroken, copied, caplog):
     newest = max(copied.checkpoints.iterdir())
     newest.write_bytes(newest.read_bytes()[:-100])

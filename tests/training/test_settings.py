@@ -49,3 +49,20 @@ def test_xla_is_the_default_but_where_it_was_measured_to_be_slower(monkeypatch):
     assert uses_xla_by_default(EncoderDecoder)
     monkeypatch.setattr(tf.config, "list_logical_devices", lambda kind: [kind])
     assert uses_xla_by_default(CGRUTranslator)
+
+
+@pytest.mark.parametrize(
+    ("gpus", "training", "packs"),
+    [
+        ([], {}, True),
+        ([], {"xla": True}, True),
+        ([], {"packing": False}, False),
+        (["GPU"], {}, False),
+        (["GPU"], {"xla": False}, True),
+        (["GPU"], {"packing": True}, True),
+    ],
+)
+def test_a_new_run_packs_except_under_xla_on_a_gpu(monkeypatch, gpus, training, packs):
+    monkeypatch.setattr(tf.config, "list_logical_devices", lambda kind: gpus)
+    own = {"task": "caption", "training": training}
+    assert before_data(resolve_config(None, own), own, Sources()).training.packing is packs
