@@ -192,7 +192,7 @@ def _base(track: Track) -> Any:
 
 
 def xla_over_graph(track: Track) -> Result:
-    sides, ratios = {}, {}
+    sides, ratios, epochs = {}, {}, {}
     for preset, corpus in list(XLA_PRESETS.items())[: track.size(len(XLA_PRESETS))]:
         with ExitStack() as stack:
             workers = {}
@@ -202,14 +202,15 @@ def xla_over_graph(track: Track) -> Result:
                 arguments = {
                     "folder": str(track.folder / preset / mode),
                     "subject": subject,
-                    "batches_a_round": track.size(3),
+                    "batches_a_round": track.size(4),
                 }
-                worker = Worker("racing.ours.training:OneBucket", arguments)
+                worker = Worker("racing.ours.training:SameBatches", arguments)
                 workers[f"{preset} {mode}"] = stack.enter_context(worker)
-            sides |= race(workers, track.rounds(8, least=3), same_work=False)
+            epochs[preset] = workers[f"{preset} xla"].ask("epoch")
+            sides |= race(workers, track.rounds(20, least=3))
         ratios[f"xla_over_graph/{preset}"] = (f"{preset} xla", f"{preset} graph")
     worst = min(ratios.values(), key=lambda pair: ratio(sides[pair[0]], sides[pair[1]]))
-    return Result("target tokens/s", sides, {"xla_over_graph": worst, **ratios})
+    return Result("target tokens/s", sides, {"xla_over_graph": worst, **ratios}, work=epochs)
 
 
 def sample_top_p(track: Track) -> Result:

@@ -39,7 +39,7 @@ class Side:
         }
 
 
-def race(workers: Mapping[str, Worker], rounds: Rounds, same_work: bool = True) -> dict[str, Side]:
+def race(workers: Mapping[str, Worker], rounds: Rounds) -> dict[str, Side]:
     """Only one side works at a time, and the order is reversed from round to round."""
     for worker in workers.values():
         worker.ask("costs")  # all have finished starting
@@ -51,7 +51,7 @@ def race(workers: Mapping[str, Worker], rounds: Rounds, same_work: bool = True) 
         for name in reversed(laps) if number % 2 else laps:
             laps[name].append(workers[name].ask("lap"))
         units = {name: own[-1]["units"] for name, own in laps.items()}
-        if same_work and len(set(units.values())) > 1:
+        if len(set(units.values())) > 1:
             raise RuntimeError(f"The sides did unequal work in round {number + 1}: {units}.")
     return {name: Side(laps[name], worker.ask("costs")) for name, worker in workers.items()}
 

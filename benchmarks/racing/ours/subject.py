@@ -51,8 +51,8 @@ class Subject:
     def _corpus(self) -> Corpus:
         return read_corpus(Path(self.corpus), ReadOptions(source=self.source, target=self.target))
 
-    def examples(self, split: str, most: int | None = None) -> Examples:
-        rows = self._corpus.splits[split][: SHRUNKEN_ROWS if self.shrunken else most]
+    def examples(self, split: str) -> Examples:
+        rows = self._corpus.splits[split][: SHRUNKEN_ROWS if self.shrunken else None]
         return Examples(
             [row.texts[self.target] for row in rows],
             [row.texts[self.source] for row in rows] if self.source else None,

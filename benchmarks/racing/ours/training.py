@@ -2,19 +2,16 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import replace
 from functools import partial
-from itertools import count, islice
+from itertools import count, cycle, islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from msvdtr_tf.datasets.examples import Examples
-from msvdtr_tf.decoding import TextGenerator
 from msvdtr_tf.token_ids import EOS, PAD
-from msvdtr_tf.training.batches import FILLER, Batches, bucket_of
-from msvdtr_tf.training.steps import Steps
+from msvdtr_tf.training.batches import FILLER, Batches
+from msvdtr_tf.training.steps import Steps, count_tokens
 
 from ..operations import Operations
 from ..worker import Watch, Work
@@ -27,18 +24,18 @@ EPOCHS = range(100)  # a small corpus must not run out
 
 
 class Training:
+    clip_shape = (30, 4096)
+
     def __init__(self, folder: str, subject: Mapping[str, Any], batches_a_round: int) -> None:
         self._folder, self._batches_a_round = Path(folder), batches_a_round
-        self._generator, self._examples = self._prepare(Subject(**subject))
+        chosen = Subject(**subject)
+        shape = (self.clip_shape[0], 64) if chosen.shrunken else self.clip_shape
+        self._examples = with_features(chosen.examples("train"), self._folder / "features", shape)
+        self._generator = chosen.generator(self._examples, shape[1])
         self._batches = Batches(self._examples, self._generator, training=True)
         self._steps = Steps(self._generator.model, self._generator.config.training)
         self._stream, self._numbers = iter(self._batches.dataset(EPOCHS)), count(1)
         self._operations = Operations(0, 0, 0)
-
-    def _prepare(self, subject: Subject) -> tuple[TextGenerator, Examples]:
-        shape = (30, 64 if subject.shrunken else 4096)
-        examples = with_features(subject.examples("train"), self._folder / "features", shape)
-        return subject.generator(examples, shape[1]), examples
 
     def hand_over(self) -> dict[str, Any]:
         """Write the weights, the settings and the first batches for a peer. Returns the sizes."""
@@ -79,9 +76,8 @@ class Training:
     def run(self, watch: Watch) -> Work:
         inputs = targets = 0
         for batch in islice(self._stream, self._batches_a_round):
-            shapes = str([tensor.shape for tensor in batch.values()])
             xla = self._generator.config.training.xla
-            watch.warm_up(partial(self._step, batch), shapes if xla else None)
+            watch.warm_up(partial(self._step, batch), _shapes(batch) if xla else None)
             targets += self._step(batch)
             if "source" in batch:
                 inputs += np.count_nonzero(batch["source"].numpy() != PAD)
@@ -93,25 +89,27 @@ class Training:
         return self._steps.train(batch, RATE, next(self._numbers))[1]
 
 
-class OneBucket(Training):
-    """For XLA against the graph: the sentences of the commonest bucket, so that it compiles once.
+class SameBatches(Training):
+    """For XLA against the graph: every round repeats the first batches of the shuffled epoch.
 
-    Each side batches and pads them in its own way. Words, short clips and batches of at most 1,024
-    tokens leave time for every architecture.
+    Fresh batches would each bring a new shape to compile. Short clips leave time for every
+    architecture.
     """
 
-    def _prepare(self, subject: Subject) -> tuple[TextGenerator, Examples]:
-        words = {"segmentation": "word", "vocabulary_size": None, "sampling": 0}
-        smaller = {f"{side}.{key}": words[key] for side in ("source", "target") for key in words}
-        smaller["training.batch_size"] = min(subject.config.training.batch_size, 1024)
-        subject = replace(subject, settings={**subject.settings, **smaller})
-        shape = (8, 64 if subject.shrunken else 2048)
-        examples = subject.examples("train", most=6000)
-        generator = subject.generator(examples, shape[1])
-        texts = {"source": examples.sources, "target": examples.targets}
-        lengths = [t(texts[side]).row_lengths() for side, t in generator.tokenizers.items()]
-        buckets = bucket_of(np.max(lengths, axis=0) + 1)
-        rows = np.flatnonzero(buckets == np.bincount(buckets).argmax())
-        columns = examples.targets, examples.sources, examples.clips
-        kept = Examples(*(column and [column[row] for row in rows] for column in columns))
-        return generator, with_features(kept, self._folder / "features", shape)
+    clip_shape = (8, 2048)
+
+    def __init__(self, folder: str, subject: Mapping[str, Any], batches_a_round: int) -> None:
+        super().__init__(folder, subject, batches_a_round)
+        self._stream = cycle(list(islice(self._stream, batches_a_round)))
+
+    def epoch(self) -> dict[str, int]:
+        """Count what a whole epoch holds, to weigh the time of compiling against the gain."""
+        shapes, tokens = set(), 0
+        for batch in self._batches.dataset():
+            shapes.add(_shapes(batch))
+            tokens += int(count_tokens(batch))
+        return {"shapes": len(shapes), "tokens": tokens}
+
+
+def _shapes(batch: Any) -> str:
+    return str([tensor.shape for tensor in batch.values()])
