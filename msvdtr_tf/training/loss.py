@@ -37,8 +37,10 @@ def summed_loss(
     """
     states, real = tf.reshape(states, [-1, states.shape[-1]]), tf.reshape(labels != PAD, [-1])
     if places is None and skip_padding:
-        states = tf.gather_nd(states, tf.where(real))
-        places = tf.maximum(tf.cumsum(tf.cast(real, tf.int32)) - 1, 0)
+        # The first position always stays, because a device's share may be nothing but padding.
+        kept = real | (tf.range(tf.size(real)) == 0)
+        states = tf.gather_nd(states, tf.where(kept))
+        places = tf.cumsum(tf.cast(kept, tf.int32)) - 1
     rows = tf.range(tf.size(labels)) if places is None else tf.reshape(places, [-1])
     logits = tf.cast(output_layer(states), tf.float32)
     if temperature != 1:

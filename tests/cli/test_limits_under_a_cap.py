@@ -14,7 +14,9 @@ UNDER_A_CAP = """
 import json, resource, sys
 from pathlib import Path
 from click.testing import CliRunner
-import msvdtr_tf.corpus, msvdtr_tf.presets, msvdtr_tf.scoring
+import msvdtr_tf.presets
+from msvdtr_tf.corpus import *  # load the libraries now, so that the cap is on the work alone
+from msvdtr_tf.scoring import *
 from msvdtr_cli.main import main
 
 def run(line):

@@ -40,3 +40,14 @@ def test_weights_and_temperature_agree_with_tensorflows_cross_entropy(skip_paddi
     np.testing.assert_allclose(found, expected, rtol=1e-5)
     gradients = (tape.gradient(each[0], logits) for each in (found, expected))
     np.testing.assert_allclose(*gradients, atol=1e-6)
+
+
+@pytest.mark.parametrize("skip_padding", [True, False])
+def test_a_share_of_nothing_but_padding_has_no_loss_and_no_gradient(skip_padding):
+    logits = tf.ones([2, 3, 5])
+    with tf.GradientTape() as tape:
+        tape.watch(logits)
+        labels = tf.zeros([2, 3], tf.int32)
+        total, _ = summed_loss(logits, labels, keras.layers.Identity(), 0.1, skip_padding)
+    assert float(total) == 0
+    np.testing.assert_array_equal(tape.gradient(total, logits), 0)
