@@ -142,9 +142,8 @@ class GradientStep:
             return sum_over_replicas(self._strategy, on_replica, batch), tokens
 
         number = tf.TensorSpec([], tf.float32)
-        # XLA needs static shapes in loops, so each length bucket is traced separately.
-        signature = None if xla else [specs, number, number]
-        return tf.function(take_step, input_signature=signature, autograph=False)
+        # XLA compiles each shape from this one trace. Further traces would cost time and memory.
+        return tf.function(take_step, input_signature=[specs, number, number], autograph=False)
 
     def _apply(self, gradients: list[tf.Tensor], rate: tf.Tensor, step: tf.Tensor) -> None:
         if self._strategy.num_replicas_in_sync > 1:

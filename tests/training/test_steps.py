@@ -45,6 +45,18 @@ def test_every_architecture_learns_with_xla(architecture):
     )
 
 
+def test_one_trace_serves_every_shape_under_xla():
+    def losses(xla):
+        model = model_without_dropout("attentive-cgru")
+        steps, batch = Steps(model, TrainingSettings(xla=xla)), labelled_batch(model)
+        shorter = {name: values[:, :-1] for name, values in batch.items()}
+        found = [steps.train(each, 0.03, 1)[0] for each in (batch, shorter, batch)]
+        assert steps.traces == 1
+        return found
+
+    assert losses(xla=True) == pytest.approx(losses(xla=False), rel=1e-4)
+
+
 def captioning_batches(xla):
     targets = [" ".join(["kedi"] * length) for length in range(3, 41)]
     clips = [f"clip{index % 5}" for index in range(len(targets))]
