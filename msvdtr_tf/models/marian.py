@@ -25,6 +25,7 @@ class MarianTranslator(TransformerTranslator):
     """The Transformer with Marian's position signals and activation, and an output bias."""
 
     Settings = MarianSettings
+    xla_devices = ("GPU",)  # fine-tuning is too short to repay compiling on a CPU
     frequency_endpoint = False
     output_bias = True
 

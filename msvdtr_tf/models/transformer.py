@@ -44,7 +44,7 @@ class Transformer(EncoderDecoder):
     """The base of the Transformers. A subclass's `encode` calls `run_encoder`, then `remember`."""
 
     attends_to: ClassVar[str]
-    xla_devices = ("GPU",)
+    xla_devices: ClassVar[tuple[str, ...]] = ("GPU",)
     frequency_endpoint: ClassVar[bool] = True  # see SinusoidalPositions
     output_bias: ClassVar[bool] = False
 
@@ -173,6 +173,7 @@ class TransformerTranslator(Transformer):
 
     task: ClassVar[Task] = "translate"
     attends_to = "source"
+    xla_devices: ClassVar[tuple[str, ...]] = ("CPU", "GPU")
     Settings = TranslatorSettings
 
     def create_layers(self) -> None:

@@ -64,7 +64,8 @@ def before_data(config: Config, own: Settings, sources: Sources) -> Config:
     architecture = architecture_of(config)
     config = architecture.complete_config(complete_model_settings(config))
     if config.training.xla is None:
-        config = changed(config, {"training": {"xla": uses_xla_by_default(architecture)}})
+        xla = uses_xla_by_default(architecture) and not _too_large_for_xla(config)
+        config = changed(config, {"training": {"xla": xla}})
     if config.training.packing is None:
         # Packing gives XLA more shapes to compile, which a GPU's short steps would not repay.
         packs = not (config.training.xla and _device_kind() == "GPU")
@@ -211,6 +212,11 @@ def warn_of_tiny_batches(training: TrainingSettings, own: Settings) -> None:
 
 def uses_xla_by_default(architecture: type[EncoderDecoder]) -> bool:
     return _device_kind() in architecture.xla_devices
+
+
+def _too_large_for_xla(config: Config) -> bool:
+    """On a CPU, XLA needs gigabytes more for a translator's logits over whole words."""
+    return config.reads_text and config.target.segmentation == "word" and _device_kind() == "CPU"
 
 
 def _device_kind() -> str:
