@@ -211,6 +211,7 @@ class GatedTransformer(TransformerTranslator):
     """
 
     task = "mmt"
+    xla_devices = ("GPU",)
 
     class Settings(TranslatorSettings, FrameSettings):
         pass

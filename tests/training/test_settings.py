@@ -55,13 +55,13 @@ def test_xla_is_the_default_but_where_it_was_measured_to_be_slower(monkeypatch):
     ("gpus", "preset", "xla"),
     [
         ([], "nmt-transformer-small", True),
-        ([], "mmt-gated", True),
+        ([], "mmt-gated", False),
         ([], "paper-nmt-transformer", False),  # whole words
         (["GPU"], "paper-nmt-transformer", True),
         ([], "caption-best", False),
     ],
 )
-def test_on_a_cpu_only_transformers_that_translate_into_subwords_use_xla(
+def test_on_a_cpu_only_the_transformer_translator_on_subwords_uses_xla(
     monkeypatch, gpus, preset, xla
 ):
     monkeypatch.setattr(tf.config, "list_logical_devices", lambda kind: gpus)
