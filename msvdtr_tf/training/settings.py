@@ -67,7 +67,7 @@ def before_data(config: Config, own: Settings, sources: Sources) -> Config:
         xla = uses_xla_by_default(architecture) and not _too_large_for_xla(config)
         config = changed(config, {"training": {"xla": xla}})
     if config.training.packing is None:
-        # Packing gives XLA more shapes to compile, which a GPU's short steps would not repay.
+        # Packing gives XLA more shapes to compile, which a GPU's short steps may not repay.
         packs = not (config.training.xla and _device_kind() == "GPU")
         config = changed(config, {"training": {"packing": packs}})
     has_own_backbone = architecture.published_feature_width(config) is not None

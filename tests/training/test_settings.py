@@ -5,6 +5,7 @@ from msvdtr_tf.config import TrainingSettings
 from msvdtr_tf.datasets.sources import Sources
 from msvdtr_tf.errors import UserError
 from msvdtr_tf.models import CGRUTranslator, EncoderDecoder
+from msvdtr_tf.models.marian import MarianTranslator
 from msvdtr_tf.presets import resolve_config
 from msvdtr_tf.training.settings import (
     before_data,
@@ -46,6 +47,7 @@ def test_a_batch_past_the_limit_is_refused_until_it_fits(training, sentences, me
 def test_xla_is_the_default_but_where_it_was_measured_to_be_slower(monkeypatch):
     monkeypatch.setattr(tf.config, "list_logical_devices", lambda kind: [])
     assert not uses_xla_by_default(CGRUTranslator)
+    assert not uses_xla_by_default(MarianTranslator)
     assert uses_xla_by_default(EncoderDecoder)
     monkeypatch.setattr(tf.config, "list_logical_devices", lambda kind: [kind])
     assert uses_xla_by_default(CGRUTranslator)
