@@ -1,7 +1,8 @@
 # An image that runs `msvdtr-tf serve` on the CPU. docs/server.md shows how to use it.
 FROM python:3.11-slim-bookworm
 
-RUN --mount=target=/source,readwrite pip install --no-cache-dir "/source[serve]"
+RUN --mount=target=/source,readwrite \
+    pip install --no-cache-dir -c /source/constraints.txt "/source[serve]"
 
 # Downloaded models go under /cache. Mount a volume there to keep them.
 RUN useradd --create-home --uid 1000 msvdtr && install --directory --owner msvdtr /cache

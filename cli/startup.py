@@ -1,9 +1,12 @@
 """Starts TensorFlow for the commands that need it."""
 
+import importlib
 import logging
 import os
 import shutil
 import sys
+
+from msvdtr_tf.errors import UserError
 
 logger = logging.getLogger("msvdtr_tf")
 
@@ -35,8 +38,21 @@ def start_tensorflow() -> None:
     os.environ["KERAS_BACKEND"] = "tensorflow"
     os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")  # off by default on AMD, and much faster
     os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
-    if os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3") != "3":
-        return
+    try:
+        if os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3") == "3":
+            _import_quietly()
+        for library in ("tensorflow", "keras", "tensorflow_text"):
+            importlib.import_module(library)
+    except Exception as error:  # a dependency of the wrong version can raise anything
+        cause = str(error).strip().partition("\n")[0]
+        raise UserError(
+            f"TensorFlow cannot be imported ({type(error).__name__}: {cause}). Install the tested "
+            "versions of its dependencies, in the project's folder: "
+            "pip install -c constraints.txt ."
+        ) from error
+
+
+def _import_quietly() -> None:
     # The first lines come from C++ before it reads the log level.
     stderr = os.dup(2)
     try:

@@ -34,6 +34,17 @@ def test_a_translator_imports_nothing_for_video_scores_or_wikipedia():
     assert result.stdout.splitlines()[1:] == ["[]"]
 
 
+def test_a_tensorflow_that_cannot_be_imported_is_one_sentence_with_the_mend(tmp_path, monkeypatch):
+    (tmp_path / "tensorflow.py").write_text("raise AttributeError('no _tf_api_names')")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    program = "from msvdtr_cli.main import main; main(['decode', 'en-tr'])"
+    result = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert result.returncode == 2
+    (line,) = result.stderr.splitlines()
+    assert "(AttributeError: no _tf_api_names)" in line
+    assert line.endswith("pip install -c constraints.txt .")
+
+
 def test_a_setting_without_a_value_is_refused(cli):
     result = cli("fit", "--task", "caption", "--set", "training.epochs")
     assert result.exit_code == 2
