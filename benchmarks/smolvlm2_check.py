@@ -30,7 +30,7 @@ def main() -> None:
 
     from msvdtr_tf import load
     from msvdtr_tf.corpus import Clip, read_corpus
-    from msvdtr_tf.storage.smolvlm2 import BaseFiles
+    from msvdtr_tf.models.smolvlm2.files import BaseFiles
     from msvdtr_tf.text import Tokenizer
     from msvdtr_tf.token_ids import BOS, EOS
     from msvdtr_tf.video import load_backbone, sample_frames

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import click
 
+from msvdtr_tf.catalog import DEFAULT_CAPTIONER
 from msvdtr_tf.errors import UserError, name_some
 
 from .run_options import PATH, POSITIVE
@@ -20,7 +21,7 @@ from .startup import start_job
 )
 @click.option(
     "--model",
-    default="smolvlm2-256m",
+    default=DEFAULT_CAPTIONER,
     show_default=True,
     metavar="MODEL",
     help="The captioner: a pretrained model's name, or a run folder that `fit` wrote.",

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import click
 
+from .run_options import backbone_option
 from .startup import start_job
 
 
@@ -28,24 +29,19 @@ def parse_shard(
     metavar="STORE",
     help="The feature store to create or add to. It is a folder with one file for each clip.",
 )
-@click.option(
-    "--backbone",
-    metavar="NAME",
-    help="The image model that computes the features: siglip, dinov2, resnet50, vgg16, smolvlm2 "
-    "or pixels.  [default: the store's, or siglip]",
-)
+@backbone_option
 @click.option(
     "--weights",
     type=click.Path(exists=True),
-    help="A local file with the backbone's weights, or a folder for smolvlm2.  [default: "
+    help="A local file with the backbone's weights, or its model's folder.  [default: "
     "downloaded from their publisher]",
 )
 @click.option(
     "--frames",
     type=click.IntRange(min=1),
     metavar="N",
-    help="The number of frames to take from each video.  [default: the store's; otherwise 8 for "
-    "siglip and dinov2, 1 for smolvlm2, and 30 for the others]",
+    help="The number of frames to take from each video.  [default: the store's, or the "
+    "backbone's own]",
 )
 @click.option(
     "--shard",

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from .corpus_options import corpus_options
-from .run_options import PATH, POSITIVE, features_option, set_option, videos_option
+from .run_options import PATH, POSITIVE, backbone_option, features_option, set_option, videos_option
 from .score_options import print_table
 from .startup import start_job
 
@@ -71,23 +71,17 @@ _SETTING_OF = {
     type=PATH,
     help="Use this tokenizer for the target instead of learning one.",
 )
-@click.option(
-    "--backbone",
-    metavar="NAME",
-    help="The image model that turns frames into features: siglip, dinov2, resnet50, vgg16, "
-    "smolvlm2 or pixels.  [default: the preset's, or siglip]",
-)
+@backbone_option
 @click.option(
     "--weights",
     type=PATH,
-    help="A local file with the backbone's weights, or a folder for smolvlm2.  [default: "
+    help="A local file with the backbone's weights, or its model's folder.  [default: "
     "downloaded from their publisher]",
 )
 @click.option(
     "--frames",
     type=POSITIVE,
-    help="The number of frames to take from each video.  [default: 8 for siglip and dinov2, 1 "
-    "for smolvlm2, 30 for the others]",
+    help="The number of frames to take from each video.  [default: the backbone's own]",
 )
 @click.option(
     "--epochs",

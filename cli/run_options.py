@@ -8,6 +8,8 @@ from typing import Any
 
 import click
 
+from msvdtr_tf.catalog import BACKBONES, DEFAULT_BACKBONE
+
 PATH = click.Path(path_type=Path)
 POSITIVE = click.IntRange(min=1)
 
@@ -48,6 +50,12 @@ features_option = click.option(
     type=PATH,
     help="Precomputed features to use instead of --videos: a store from `extract`, a folder of "
     "<id>.npy files, an .npz file or an HDF5 file.",
+)
+backbone_option = click.option(
+    "--backbone",
+    metavar="NAME",
+    help=f"The image model that turns frames into features: {', '.join(BACKBONES.built_in)}, or "
+    f"one from a plug-in.  [default: that of the preset or the store, or {DEFAULT_BACKBONE}]",
 )
 split_option = click.option(
     "--split",

@@ -9,6 +9,7 @@ from typing import Any
 
 import click
 
+from msvdtr_tf.catalog import DEFAULT_CAPTIONER
 from msvdtr_tf.serving.limits import ServerLimits
 
 from .run_options import POSITIVE, set_option
@@ -72,20 +73,19 @@ def serve(
     """Serve captions and translations over HTTP.
 
     The server captions uploaded videos, translates texts, and has a page for the browser. MODEL is
-    a run folder or a pretrained model's name, by default smolvlm2-256m. The server prints its
+    a run folder or a pretrained model's name, by default that of `caption`. The server prints its
     address once it is ready. If MSVDTR_TOKEN is set, requests must carry it as a bearer token.
     """
     # Uvicorn takes over SIGTERM, finishes the open requests, and then calls this handler.
     before = signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     click.get_current_context().call_on_close(lambda: signal.signal(signal.SIGTERM, before))
     start_job()
-    from msvdtr_tf.inference.captioner import DEFAULT_MODEL
     from msvdtr_tf.serving import server
 
     token = os.environ.get(TOKEN_VARIABLE)
     with suppress(KeyboardInterrupt):
         server.serve(
-            model or DEFAULT_MODEL,
+            model or DEFAULT_CAPTIONER,
             translators,
             settings=settings | ({"video.frames": frames} if frames else {}),
             host=host,

@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from msvdtr_tf import presets
+from msvdtr_tf import catalog, presets
 from msvdtr_tf.corpus import sample
 from msvdtr_tf.experiments import planning, reproducing
 from msvdtr_tf.experiments.reproducing import order_for
@@ -216,8 +216,8 @@ def tiny_and_offline(tmp_path, monkeypatch):
 def tiny_default_models(tmp_path, monkeypatch):
     """Let `caption` use untrained runs in place of its pretrained models."""
     tiny = {
-        captioner.DEFAULT_MODEL: make_captioner(tmp_path / "default-captioner", "en").run.path,
-        captioner.DEFAULT_TRANSLATOR: make_translator(tmp_path / "default-translator").run.path,
+        catalog.DEFAULT_CAPTIONER: make_captioner(tmp_path / "default-captioner", "en").run.path,
+        catalog.DEFAULT_TRANSLATOR: make_translator(tmp_path / "default-translator").run.path,
     }
     monkeypatch.setattr(
         captioner, "load", lambda name, *settings: trained.load(tiny.get(name, name), *settings)

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import tensorflow as tf
 
 from msvdtr_tf.config import SearchSettings
+from msvdtr_tf.decoding.contract import Decoder, Tensors
 from msvdtr_tf.decoding.processors import Forbidden, LogitProcessor, forbid, loose_shape, take_rows
-from msvdtr_tf.models.encoder_decoder import EncoderDecoder, Tensors
 from msvdtr_tf.token_ids import BOS, EOS, PAD
 
 _BLOCK = 32
@@ -44,7 +44,7 @@ def length_penalty(length: tf.Tensor, settings: SearchSettings) -> tf.Tensor:
 
 
 def beam_search(
-    model: EncoderDecoder,
+    model: Decoder,
     memory: Tensors,
     limits: tf.Tensor,
     settings: SearchSettings,

@@ -8,8 +8,8 @@ from typing import Self
 import keras
 import tensorflow as tf
 
+from msvdtr_tf.decoding.contract import Step, Tensors
 from msvdtr_tf.decoding.generator import TextGenerator
-from msvdtr_tf.models.encoder_decoder import EncoderDecoder, Step, Tensors
 
 
 class Ensemble(keras.layers.Layer):
@@ -22,11 +22,13 @@ class Ensemble(keras.layers.Layer):
         members: The models. They must have the same target vocabulary.
     """
 
-    def __init__(self, members: Sequence[EncoderDecoder]) -> None:
+    def __init__(self, members: Sequence[keras.Model]) -> None:
         super().__init__()
         self.members = list(members)
         self.feature_width = members[0].feature_width
         self.frame_mask = getattr(members[0], "frame_mask", None)
+        limits = [member.max_frames for member in members if member.max_frames]
+        self.max_frames = min(limits, default=None)
         self.built = True
 
     def encode(self, inputs: Tensors) -> Tensors:

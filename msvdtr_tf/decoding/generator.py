@@ -5,10 +5,12 @@ from dataclasses import dataclass, replace
 from math import inf
 from typing import Any, Self
 
+import keras
 import tensorflow as tf
 
 from msvdtr_tf.config import Config, SearchSettings, validate
 from msvdtr_tf.decoding.beam_search import Beams, beam_search, length_penalty
+from msvdtr_tf.decoding.contract import Decoder, Tensors
 from msvdtr_tf.decoding.processors import (
     LogitProcessor,
     begin_with,
@@ -18,7 +20,6 @@ from msvdtr_tf.decoding.processors import (
     loose_shape,
 )
 from msvdtr_tf.decoding.sampling import sample
-from msvdtr_tf.models.encoder_decoder import EncoderDecoder, Tensors
 from msvdtr_tf.text import Tokenizer
 from msvdtr_tf.token_ids import BOS, EOS, PAD, UNK
 
@@ -43,7 +44,7 @@ class TextGenerator:
         source_tokenizer: The tokenizer of the source, or None for a captioner.
     """
 
-    model: EncoderDecoder
+    model: keras.Model
     config: Config
     target_tokenizer: Tokenizer
     source_tokenizer: Tokenizer | None = None
@@ -211,7 +212,7 @@ class TextGenerator:
 
 
 def force(
-    model: EncoderDecoder, memory: Tensors, ids: tf.Tensor, start_token: int = BOS
+    model: Decoder, memory: Tensors, ids: tf.Tensor, start_token: int = BOS
 ) -> tuple[tf.Tensor, Tensors]:
     """Compute the log probability of each token of given sentences (forced decoding).
 

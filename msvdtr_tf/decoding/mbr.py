@@ -15,9 +15,9 @@ import tensorflow as tf
 
 from msvdtr_tf.config import Config
 from msvdtr_tf.datasets.examples import Examples
+from msvdtr_tf.decoding.contract import Tensors
 from msvdtr_tf.errors import UserError
 from msvdtr_tf.language import normalize, rules_for
-from msvdtr_tf.models.encoder_decoder import Tensors
 from msvdtr_tf.scoring.fast_cider import ORDERS, SIGMA, DocumentFrequencies
 from msvdtr_tf.storage.atomic import write_text
 from msvdtr_tf.storage.run import RunFolder

@@ -8,10 +8,10 @@ from math import isfinite
 import numpy as np
 import tensorflow as tf
 
+from msvdtr_tf.decoding.contract import Tensors
 from msvdtr_tf.decoding.generator import TextGenerator, end_and_pad
 from msvdtr_tf.decoding.mbr import Utility, mbr_rerank
 from msvdtr_tf.errors import name_some
-from msvdtr_tf.models.encoder_decoder import Tensors
 from msvdtr_tf.progress import progress_bar
 from msvdtr_tf.token_ids import PAD
 

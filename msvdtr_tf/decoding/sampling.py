@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import tensorflow as tf
 
+from msvdtr_tf.decoding.contract import Decoder, Tensors
 from msvdtr_tf.decoding.processors import LogitProcessor, forbid, loose_shape, take_rows
-from msvdtr_tf.models.encoder_decoder import EncoderDecoder, Tensors
 from msvdtr_tf.token_ids import BOS, EOS, PAD
 
 _BLOCK = 128
@@ -34,7 +34,7 @@ class _Open(NamedTuple):
 
 
 def sample(
-    model: EncoderDecoder,
+    model: Decoder,
     memory: Tensors,
     limits: tf.Tensor,
     count: int,

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from itertools import islice, pairwise
 from pathlib import Path
 
+from msvdtr_tf.catalog import DEFAULT_CAPTIONER, DEFAULT_TRANSLATOR
 from msvdtr_tf.corpus import Clip
 from msvdtr_tf.datasets.sources import PathLike
 from msvdtr_tf.errors import UserError
@@ -31,8 +32,6 @@ from msvdtr_tf.video.shots import check_window, cut_into_shots, cut_into_windows
 
 logger = logging.getLogger(__name__)
 
-DEFAULT_MODEL = "smolvlm2-256m"
-DEFAULT_TRANSLATOR = "en-tr"
 _LARGEST_BATCH = 16  # so that progress is shown, and files are written, often enough
 Model = PathLike | TrainedModel
 Languages = str | Sequence[str] | None
@@ -134,7 +133,7 @@ class Captioner:
 
     def __init__(
         self,
-        model: Model = DEFAULT_MODEL,
+        model: Model = DEFAULT_CAPTIONER,
         translators: Model | Sequence[Model] = (),
         *,
         frames: int | None = None,

@@ -13,13 +13,13 @@ from time import monotonic
 
 from tqdm import tqdm
 
+from msvdtr_tf.catalog import DEFAULT_CAPTIONER
 from msvdtr_tf.corpus import Clip
 from msvdtr_tf.corpus.clips import media_files
 from msvdtr_tf.datasets.sources import PathLike
 from msvdtr_tf.errors import UserError, suggest
 from msvdtr_tf.inference import subtitles
 from msvdtr_tf.inference.captioner import (
-    DEFAULT_MODEL,
     CaptionedFile,
     Captioner,
     Languages,
@@ -40,7 +40,7 @@ _LONG_VIDEO_SECONDS = 60
 def caption(
     inputs: PathLike | Sequence[PathLike],
     *,
-    model: Model = DEFAULT_MODEL,
+    model: Model = DEFAULT_CAPTIONER,
     target: Languages = None,
     translator: Model | Sequence[Model] = (),
     frames: int | None = None,

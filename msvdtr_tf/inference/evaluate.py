@@ -19,7 +19,6 @@ from msvdtr_tf.language.codes import canonical, language_code
 from msvdtr_tf.presets import changed
 from msvdtr_tf.scoring import Scores, score
 from msvdtr_tf.storage.atomic import write_text
-from msvdtr_tf.storage.run import PretrainedRun
 
 _RUN_FILES = ("manifest.json", "config.toml", "history.jsonl", "splits.json", "ngrams.json")
 
@@ -123,7 +122,7 @@ def evaluate(
     if incongruent:
         examples = _with_other_clips(examples)
     outputs = decode_examples(predictor, examples)
-    if isinstance(trained.run, PretrainedRun) and not trained.config.reads_text:
+    if not trained.run.has_own_data and not trained.config.reads_text:
         # It has not learned how this corpus uses capitals and punctuation, so those do not count.
         return replace(outputs, normalization="caption")
     return outputs
@@ -158,7 +157,7 @@ def input_files(trained: TrainedModel, given: Sources) -> Iterator[PathLike | No
 def read_split(trained: TrainedModel, split: str, given: Sources) -> Examples:
     _require_own_language(trained, given.read_options.target)
     sources, target = sources_of(trained, given), trained.config.target
-    if isinstance(trained.run, PretrainedRun) and not sources.data:
+    if not trained.run.has_own_data and not sources.data:
         raise UserError(f"{trained.run.path} has no data of its own. Name a corpus with `data`.")
     if sources.data and not given.data and not Path(sources.data).exists():
         raise UserError(f"The run's data is no longer at {sources.data}. Name it with `data`.")

@@ -17,9 +17,9 @@ from msvdtr_tf.decoding import Hypothesis, Predictor, TextGenerator
 from msvdtr_tf.decoding.ensemble import EnsembleGenerator
 from msvdtr_tf.decoding.mbr import load_utility
 from msvdtr_tf.errors import UserError
-from msvdtr_tf.inference.pretrained import find_opener
 from msvdtr_tf.language.codes import canonical
 from msvdtr_tf.models import EncoderDecoder
+from msvdtr_tf.models.published import find_family, stand_in_run
 from msvdtr_tf.models.registry import architecture_of, find_architecture, load_model
 from msvdtr_tf.presets import changed, user_settings
 from msvdtr_tf.storage.features import ArrayFeatures, FeatureOrigin
@@ -60,7 +60,7 @@ class TrainedModel:
         self.run, self.generator = run, generator
         self.runs = [run]  # an ensemble has several
         needs = feature_needs(run.read_manifest())
-        self.needs = needs and replace(needs, max_frames=getattr(self.model, "max_frames", None))
+        self.needs = needs and replace(needs, max_frames=self.model.max_frames)
         self._predictors: dict[SearchSettings, Predictor] = {}
         self._other_languages: dict[tuple[str, ...], TrainedModel] = {}
         self._extractor: FeatureExtractor | None = None
@@ -334,8 +334,9 @@ def load(
 def _load_one(run: PathLike, settings: Mapping[str, Any] | None) -> TrainedModel:
     folder, settings = RunFolder(Path(run)), dict(settings or {})
     language = settings.pop(LANGUAGE, None)
-    if opener := find_opener(run):
-        trained = TrainedModel(*opener(str(run), lambda own: _adjusted(own, settings)))
+    if family := find_family(run):
+        published = family.open(str(run), lambda own: _adjusted(own, settings))
+        trained = TrainedModel(stand_in_run(str(run), published), published.generator)
     else:
         trained = TrainedModel(folder, open_generator(folder, settings))
     return trained if language is None else trained.in_language(str(language))

@@ -4,6 +4,7 @@ from msvdtr_tf.models.cgru import AttentiveCGRU, CGRUTranslator, InitializedCGRU
 from msvdtr_tf.models.encoder_decoder import EncoderDecoder, FrameSettings
 from msvdtr_tf.models.lstm import S2VT, LSTMCaptioner
 from msvdtr_tf.models.marian import MarianTranslator
+from msvdtr_tf.models.published import Family, Published
 from msvdtr_tf.models.registry import build_model, register
 from msvdtr_tf.models.smolvlm2 import SmolVLM2
 from msvdtr_tf.models.transformer import (
@@ -17,11 +18,13 @@ __all__ = [
     "AttentiveCGRU",
     "CGRUTranslator",
     "EncoderDecoder",
+    "Family",
     "FrameSettings",
     "GatedTransformer",
     "InitializedCGRU",
     "LSTMCaptioner",
     "MarianTranslator",
+    "Published",
     "SmolVLM2",
     "TransformerCaptioner",
     "TransformerTranslator",

@@ -3,23 +3,20 @@
 import math
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import keras
 import numpy as np
 from pydantic import PositiveFloat
 
+from msvdtr_tf import decoding
 from msvdtr_tf.config import Config, Fraction, SearchSettings, Section, Task, validate
+from msvdtr_tf.decoding.contract import Step, Tensors
 from msvdtr_tf.layers import FeatureScaling, FrameMask
 from msvdtr_tf.layers.core import Tensor
 from msvdtr_tf.layers.dropout import Dropout
+from msvdtr_tf.text.tokenizer import Vocabulary
 from msvdtr_tf.token_ids import BOS, UNK
-
-if TYPE_CHECKING:
-    from msvdtr_tf.text.tokenizer import Vocabulary
-
-Tensors = dict[str, Tensor]
-Step = tuple[Tensor, Tensors, Tensors]
 
 
 class FrameSettings(Section):
@@ -82,6 +79,8 @@ class EncoderDecoder(keras.Model):
         output_layer: Turns decoder states into logits. It is separate so that the loss can skip it
             for padding.
         adjustable_settings: The settings that may be changed after training.
+        movable_settings: The settings that only say where files are, so that a resumed run may
+            change them.
         embedding_names: The attribute that holds each side's `Embedding`. Fine-tuning uses it to
             match the rows to a new vocabulary.
         xla_devices: The kinds of device on which training uses XLA by default.
@@ -95,6 +94,7 @@ class EncoderDecoder(keras.Model):
     Settings: ClassVar[type[Section]]
     output_layer: keras.layers.Layer
     adjustable_settings: ClassVar[tuple[str, ...]] = ()
+    movable_settings: ClassVar[tuple[str, ...]] = ()
     embedding_names: ClassVar[Mapping[str, str]] = {
         "source": "source_embedding",
         "target": "embedding",
@@ -213,8 +213,6 @@ class EncoderDecoder(keras.Model):
             ValueError: An input is missing, or `max_length` is less than 1.
             UserError: `beam` is less than 1, or above the limit `search.max_beam`.
         """
-        from msvdtr_tf import decoding  # it imports this module
-
         names = [name for name in self.input if name != "targets"]
         if not isinstance(inputs, Mapping) or not all(name in inputs for name in names):
             raise ValueError(f"`inputs` must be a dict with the keys {names}.")
@@ -270,7 +268,7 @@ class EncoderDecoder(keras.Model):
         return config
 
     @classmethod
-    def published_vocabulary(cls, config: Config) -> "Vocabulary | None":
+    def published_vocabulary(cls, config: Config) -> Vocabulary | None:
         """Return the target vocabulary of a pretrained base model.
 
         Args:

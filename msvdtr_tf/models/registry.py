@@ -5,7 +5,6 @@ import tempfile
 import zipfile
 import zlib
 from collections.abc import Callable, Mapping
-from importlib.metadata import EntryPoint
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -70,31 +69,18 @@ def _path_of(architecture: type) -> str:
 
 def find_architecture(name: str) -> type[EncoderDecoder]:
     """Return the class of an architecture. A plug-in is imported only when it is asked for."""
-    offers = [entry for entry in plugins.installed() if entry.name == name]
-    if len(offers) > 1:
-        packages = " and ".join(sorted(map(plugins.package_of, offers)))
-        raise UserError(f"Both {packages} add an architecture called {name}. Uninstall one.")
-    if offers:
-        _register_plugin(offers[0])
+    if offer := plugins.offer(plugins.ARCHITECTURES, "architecture", name):
+        plugins.load(offer, "architecture", register(name))
     if name not in ARCHITECTURES:
-        known = {*ARCHITECTURES, *(entry.name for entry in plugins.installed())}
+        known = {
+            *ARCHITECTURES,
+            *(entry.name for entry in plugins.installed(plugins.ARCHITECTURES)),
+        }
         raise UserError(
             f"There is no architecture called {name!r}. {suggest(name, known)} If it comes from a "
             "plug-in, install that package, or import the module that registers it."
         )
     return ARCHITECTURES[name]
-
-
-def _register_plugin(entry: EntryPoint) -> None:
-    try:
-        architecture = entry.load()
-        if ARCHITECTURES.get(entry.name) is not architecture:
-            register(entry.name)(architecture)
-    except Exception as error:  # importing another package can raise anything
-        raise UserError(
-            f"The plug-in {plugins.package_of(entry)} cannot supply the architecture {entry.name} "
-            f"from {entry.value}. Repair or uninstall it. The cause: {error}"
-        ) from error
 
 
 def complete_model_settings(config: Config) -> Config:

@@ -58,9 +58,9 @@ def export_ctranslate2(trained: TrainedModel, out: Path, quantization: str | Non
 
 def _require_convertible(trained: TrainedModel) -> None:
     architecture = trained.config.model.architecture
-    if architecture not in ("transformer", "marian"):
+    if trained.config.task != "translate" or not isinstance(trained.model, Transformer):
         raise UserError(
-            "CTranslate2 runs only the architecture transformer and its variant marian, and "
+            "CTranslate2 runs only Transformers that translate text, and "
             f"{trained.run.path} has {architecture}. Leave out `format` to get a SavedModel."
         )
     if not trained.model.settings.encoder_layers:

@@ -8,8 +8,9 @@ import socket
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+from msvdtr_tf.catalog import DEFAULT_CAPTIONER
 from msvdtr_tf.errors import UserError
-from msvdtr_tf.inference.captioner import DEFAULT_MODEL, Model
+from msvdtr_tf.inference.captioner import Model
 from msvdtr_tf.serving.limits import ServerLimits
 from msvdtr_tf.serving.service import Service
 
@@ -19,7 +20,7 @@ _EXTRA = ("fastapi", "uvicorn", "prometheus_client", "python_multipart")
 
 
 def serve(
-    model: Model = DEFAULT_MODEL,
+    model: Model = DEFAULT_CAPTIONER,
     translators: Model | Sequence[Model] = (),
     *,
     settings: Mapping[str, Any] | None = None,

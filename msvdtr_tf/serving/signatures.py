@@ -252,8 +252,8 @@ def _read_picture(file: tf.Tensor, backbone: Backbone, limits: RequestLimits) ->
     file = require(file, tf.reduce_prod(tf.cast(sides, tf.int64)) <= limits.pixels, message, sides)
     # This op reads PNG too. Its default DCT is not Pillow's, which `decode` reads JPEG with.
     picture = tf.io.decode_jpeg(file, channels=3, dct_method="INTEGER_ACCURATE")
-    method = "lanczos3" if backbone.lanczos else "bilinear"
-    resized = tf.image.resize(picture, [backbone.size] * 2, method, antialias=True)
+    size, method = backbone.square
+    resized = tf.image.resize(picture, [size, size], method, antialias=True)
     return tf.clip_by_value(tf.round(resized), 0, 255)  # Lanczos overshoots at sharp edges
 
 

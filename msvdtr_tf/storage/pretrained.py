@@ -9,6 +9,10 @@ from pathlib import Path
 from msvdtr_tf.errors import UserError
 
 
+class MissingFile(UserError):
+    """A model on the Hub has no file of some name."""
+
+
 @dataclass(frozen=True)
 class HubModel:
     """The files that we need of one revision of a model.
@@ -41,26 +45,44 @@ class HubModel:
         Raises:
             UserError: A download fails, or a file is not the published one.
         """
-        from huggingface_hub import hf_hub_download
-
         mend = (
             f"To use a local copy, save {', '.join(self.files)} from {self.address} in one "
             f"folder, and {local_copy}."
         )
         for name, checksum in self.files.items():
-            try:
-                path = Path(hf_hub_download(self.repository, name, revision=self.revision))
-            except Exception as error:  # the Hub's client and its HTTP library share no base class
-                cause = str(error).strip().partition("\n")[0] or type(error).__name__
-                raise UserError(
-                    f"Cannot download {name} of {self.repository}: {cause}\n{mend}"
-                ) from error
+            path = download(self.repository, self.revision, name, mend)
             if checksum is not None and sha256_of(path) != checksum:
                 raise UserError(
                     f"{path.resolve()} is damaged: its checksum is not that of the published "
                     f"{name}. Delete it, and it is downloaded again.\n{mend}"
                 )
         return path.parent
+
+
+def download(repository: str, revision: str | None, name: str, mend: str) -> Path:
+    """Return one file of a model from the Hub's cache, downloading it if it is not there.
+
+    Without a `revision`, the one that is in the cache stays in use. The file's folder is named
+    after its revision, and the model's other files arrive beside it.
+
+    Raises:
+        MissingFile: The model has no such file.
+        UserError: The download fails. `mend` ends the message.
+    """
+    import huggingface_hub as hub
+    from huggingface_hub.errors import EntryNotFoundError, LocalEntryNotFoundError
+
+    try:
+        cached = hub.try_to_load_from_cache(repository, name, revision=revision)
+        if isinstance(cached, str):
+            return Path(cached)
+        return Path(hub.hf_hub_download(repository, name, revision=revision))
+    except Exception as error:  # the Hub's client and its HTTP library share no base class
+        is_absent = isinstance(error, EntryNotFoundError)
+        is_absent &= not isinstance(error, LocalEntryNotFoundError)
+        cause = str(error).strip().partition("\n")[0] or type(error).__name__
+        message = f"Cannot download {name} of {repository}: {cause}\n{mend}"
+        raise (MissingFile if is_absent else UserError)(message) from error
 
 
 def sha256_of(path: Path) -> str:

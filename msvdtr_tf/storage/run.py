@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import tomli_w
 
@@ -36,6 +36,7 @@ class RunFolder:
     """Reads and writes the files of a run, the folder at `path` that `fit` trains in."""
 
     path: Path
+    has_own_data: ClassVar[bool] = True  # whether the model was trained on a corpus of the user's
 
     @classmethod
     def numbered(cls, task: str) -> Self:
@@ -179,6 +180,7 @@ class PretrainedRun(RemoteRun):
     """
 
     splits: Mapping[str, Any] | None = None
+    has_own_data: ClassVar[bool] = False
 
     @property
     def reference(self) -> str:

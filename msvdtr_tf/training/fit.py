@@ -27,10 +27,10 @@ from msvdtr_tf.datasets.sources import (
 from msvdtr_tf.decoding import TextGenerator
 from msvdtr_tf.decoding.mbr import write_ngram_table
 from msvdtr_tf.errors import UserError
-from msvdtr_tf.inference.pretrained import find_opener, open_smolvlm2
 from msvdtr_tf.inference.trained import TrainedModel, feature_needs, load, load_tokenizers
 from msvdtr_tf.language import normalize
 from msvdtr_tf.models import build_model
+from msvdtr_tf.models.published import find_family
 from msvdtr_tf.models.registry import architecture_of
 from msvdtr_tf.presets import DEFAULT_PRESETS, Settings, resolve_config, user_settings
 from msvdtr_tf.storage.run import RemoteRun, RunFolder, splits_checksum
@@ -240,19 +240,56 @@ def _starting_generator(job: Job, run: RunFolder, parent: TrainedModel | None) -
     return generator
 
 
-def new_job(preset: str | None, own: Settings, sources: Sources, init_from: PathLike | None) -> Job:
-    if preset and init_from:
-        raise UserError(
-            "`init_from` brings its own settings. Leave out `preset`, and use `settings`."
-        )
-    if init_from and find_opener(init_from) is open_smolvlm2:  # it is trained through adapters
+def _starting_point(
+    preset: str | None, own: Settings, init_from: PathLike | None, target: str | None
+) -> tuple[Config, str | None, TrainedModel | None]:
+    """Return a new run's settings, the preset that gave them, and the model to copy weights from.
+
+    `init_from` always means that model's weights, under its own settings for training.
+    """
+    if init_from:
+        if preset:
+            raise UserError(
+                "`init_from` brings its own settings. Leave out `preset`, and use `settings`."
+            )
+        family = find_family(init_from)
+        preset = family.fine_tuning_preset if family else None
+        if preset is None:
+            parent = load(init_from)
+            return on_fine_tuning(parent.config, own, target), None, parent
         own = {**own, "model": {"base": str(init_from), **own.get("model", {})}}
-        preset, init_from = "caption-pretrained", None
-    parent = load(init_from) if init_from else None
-    if parent:
-        config = on_fine_tuning(parent.config, own, sources.read_options.target)
-    else:
-        config = resolve_config(preset, own)
+    config = resolve_config(preset, own)
+    return config, preset or DEFAULT_PRESETS[config.task], None
+
+
+def _inherited_splits(
+    parent: TrainedModel, config: Config, sources: Sources
+) -> tuple[SplitRecord, Places, Sources]:
+    """Return the parent's record of its splits, the rows that stay in theirs, and the sources."""
+    record = run_splits.load_record(parent.run, sources)
+    run_splits.warn_if_incomplete(parent.run, record)
+    draws_anew = run_splits.asks_for_other_splits(parent.run.read_manifest(), sources.read_options)
+    kept = {} if draws_anew else record.known()
+    return record, kept, run_splits.fine_tuning_sources(parent.run, config, sources)
+
+
+def _record_features(
+    config: Config, own: Settings, train: Examples
+) -> tuple[Config, dict[str, Any] | None]:
+    """Return the settings and the manifest's entry that say how the features were made."""
+    if train.features is None:
+        return config, None
+    origin = train.features.origin
+    features: dict[str, Any] = {"width": train.features[train.distinct_clips[0]].shape[1]}
+    if not origin:
+        origin = declared_origin(config, own, train.features, train.distinct_clips)
+        features["declared"] = origin is not None
+    features["origin"] = origin and origin.to_dict()
+    return architecture_of(config).complete_config(with_origin(config, own, origin)), features
+
+
+def new_job(preset: str | None, own: Settings, sources: Sources, init_from: PathLike | None) -> Job:
+    config, preset, parent = _starting_point(preset, own, init_from, sources.read_options.target)
     config = before_data(config, own, sources)
     require_a_start(config, fine_tuning=bool(parent))
     if not sources.data:
@@ -262,11 +299,7 @@ def new_job(preset: str | None, own: Settings, sources: Sources, init_from: Path
     inherited = None
     kept: Places = {}
     if parent:
-        inherited = run_splits.load_record(parent.run, sources)
-        run_splits.warn_if_incomplete(parent.run, inherited)
-        if not run_splits.asks_for_other_splits(parent.run.read_manifest(), sources.read_options):
-            kept = inherited.known()
-        sources = run_splits.fine_tuning_sources(parent.run, config, sources)
+        inherited, kept, sources = _inherited_splits(parent, config, sources)
     splitter = None if sources.shared_splits else run_splits.training_splits(config, kept)
     corpus = read_for(config.target, sources, splitter)
     config = with_languages(config, corpus, sources.read_options)
@@ -283,20 +316,11 @@ def new_job(preset: str | None, own: Settings, sources: Sources, init_from: Path
         parent = parent.in_language(config.target.languages[0])  # so that its vocabulary is kept
     needs = parent.needs if parent else None
     train, val = load_examples(corpus, ("train", "val"), sources, config, needs)
-    features: dict[str, Any] | None = None
-    if train.features is not None:
-        origin = train.features.origin
-        width = train.features[train.distinct_clips[0]].shape[1]
-        features = {"width": width}
-        if not origin:
-            origin = declared_origin(config, own, train.features, train.distinct_clips)
-            features["declared"] = origin is not None
-        features["origin"] = origin and origin.to_dict()
-        config = architecture_of(config).complete_config(with_origin(config, own, origin))
+    config, features = _record_features(config, own, train)
     splits = record.to_dict()
     manifest = {
         "package_version": version("msvdtr-tf"),
-        "preset": None if parent else preset or DEFAULT_PRESETS[config.task],
+        "preset": preset,
         "init_from": parent.run.reference if parent else None,
         "sources": sources.to_dict(),
         "features": features,

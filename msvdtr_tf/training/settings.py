@@ -27,7 +27,6 @@ INPUT_LIMITS = {"video.max_pixels", "training.max_rows", "search.max_beam", "sea
 MAY_CHANGE_ON_RESUME = {
     *INPUT_LIMITS,
     *CROSS_ENTROPY_LIMITS,
-    "model.base",  # the stored checksum lets only a copy of the same weights pass
     "training.checkpoint_minutes",
     "self_critical.epochs",
     "self_critical.patience",
@@ -128,7 +127,8 @@ def on_resume(stored: Config, own: Settings, in_last_stage: bool = False) -> Con
     config = spelled_as(stored, complete_model_settings(changed(stored, own)))
     unused = () if stored.video.backbone else ("video.backbone", "video.frames")
     differences = _differences(stored, config)
-    free = {*MAY_CHANGE_ON_RESUME, *unused}
+    movable = (f"model.{name}" for name in architecture_of(config).movable_settings)
+    free = {*MAY_CHANGE_ON_RESUME, *unused, *movable}
     if not stored.self_critical.epochs and not in_last_stage:  # the stage may still be added
         free |= {key for key in differences if key.startswith("self_critical.")}
     if fixed := [differences[key] for key in differences if key not in free]:

@@ -12,7 +12,7 @@ logger = logging.getLogger(__name__)
 def warm_start(trained: TextGenerator, new: TextGenerator) -> None:
     """Copy every weight. Tokens that are new to the vocabulary keep their random embeddings."""
     model = new.model
-    if model.published_vocabulary(new.config):  # its ids are the same in both models
+    if not model.embedding_names:  # its vocabulary never changes
         model.copy_weights_from(trained.model)
         return
     side_of = {id(weight): "target" for weight in model.output_layer.weights}

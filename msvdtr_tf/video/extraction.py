@@ -15,6 +15,7 @@ from time import monotonic
 import numpy as np
 from tqdm import tqdm
 
+from msvdtr_tf.catalog import DEFAULT_BACKBONE
 from msvdtr_tf.config import VideoSettings
 from msvdtr_tf.corpus.model import Clip
 from msvdtr_tf.errors import UserError, name_some
@@ -26,7 +27,6 @@ from msvdtr_tf.video.inputs import FrameLimit, MemoryClip, check_frame_count, op
 
 logger = logging.getLogger(__name__)
 
-DEFAULT_BACKBONE = "siglip"
 _DEFAULTS = VideoSettings()
 _ABANDONED_AFTER_SECONDS = 3600
 FIRST_NOTE_SECONDS = 5
@@ -284,7 +284,7 @@ def _fill(
         len(identities) - len(pending),
     )
     failures = {}
-    results = _compute(pending, get_backbone(), origin.frames, limit, Forecast())
+    results = _compute(pending, get_backbone(), origin.frames, limit, Forecast().finished_batch)
     for clip, result in progress_bar(results, "Extracting", "clip", total=len(pending)):
         if isinstance(result, str):
             failures[clip] = result
@@ -301,12 +301,12 @@ def _compute(
     backbone: Backbone,
     frames: int,
     limit: FrameLimit,
-    forecast: "Forecast | None",
+    on_batch: Callable[[int, int], None] | None,
 ) -> Iterator[tuple[Clip, np.ndarray | str]]:
     """Yield each clip with its features or the cause of its failure."""
     from msvdtr_tf.video.pipeline import compute_features  # imports TensorFlow
 
-    for clip, result in compute_features(clips, backbone, frames, limit, forecast):
+    for clip, result in compute_features(clips, backbone, frames, limit, on_batch):
         if isinstance(result, str) or np.isfinite(result).all():
             yield clip, result
         else:

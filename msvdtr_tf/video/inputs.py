@@ -6,7 +6,7 @@ import math
 import os
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, BinaryIO
+from typing import TYPE_CHECKING, BinaryIO, Literal, NamedTuple
 
 from msvdtr_tf.config import MAX_PIXELS
 from msvdtr_tf.corpus.model import Clip
@@ -102,6 +102,13 @@ class FrameLimit:
         if erased or error.errno == errno.ERANGE:
             return f"a frame's size is invalid or over the limit of {self.pixels:,} pixels; {_MEND}"
         return self.check_size(decoder.width, decoder.height)
+
+
+class Square(NamedTuple):
+    """What frames are resized to: the side in pixels, and the filter as TensorFlow names it."""
+
+    size: int
+    filter: Literal["bilinear", "lanczos3"] = "bilinear"
 
 
 class UnreadableClip(Exception):

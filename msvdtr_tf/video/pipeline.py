@@ -1,7 +1,7 @@
 """Decodes clips in parallel with tf.data, and runs their frames through a backbone."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -9,8 +9,7 @@ import tensorflow as tf
 
 from msvdtr_tf.corpus.model import Clip
 from msvdtr_tf.video.backbones import Backbone
-from msvdtr_tf.video.extraction import Forecast
-from msvdtr_tf.video.inputs import FrameLimit, UnreadableClip
+from msvdtr_tf.video.inputs import FrameLimit, Square, UnreadableClip
 from msvdtr_tf.video.sampling import Sampled, sample_distinct
 
 MOST_DECODERS = 16
@@ -21,11 +20,7 @@ _Decoded = tuple[np.ndarray, np.ndarray, bytes]
 
 
 def frame_dataset(
-    clips: Sequence[Clip],
-    frames: int,
-    size: int,
-    limit: FrameLimit = _USUAL_LIMIT,
-    lanczos: bool = False,
+    clips: Sequence[Clip], frames: int, square: Square, limit: FrameLimit
 ) -> tf.data.Dataset:
     """Return a dataset of `(pictures, repeats, cause)` for each clip, in order.
 
@@ -33,7 +28,7 @@ def frame_dataset(
     """
 
     def decode(index: np.int64) -> _Decoded:
-        return _decode(clips[int(index)], frames, size, limit, lanczos)
+        return _decode(clips[int(index)], frames, square, limit)
 
     # Not AUTOTUNE, whose buffers grow with the machine's memory when the backbone is the slow part.
     decoders = _decoder_count()
@@ -52,9 +47,12 @@ def compute_features(
     backbone: Backbone,
     frames: int,
     limit: FrameLimit = _USUAL_LIMIT,
-    forecast: Forecast | None = None,
+    on_batch: Callable[[int, int], None] | None = None,
 ) -> Iterator[tuple[Clip, np.ndarray | str]]:
-    """Yield each clip with its features [frames, width], or with the cause of its failure."""
+    """Yield each clip with its features [frames, width], or with the cause of its failure.
+
+    `on_batch` is told how many clips a batch had, and how many are left.
+    """
 
     def finish(group: list[tuple[Clip, Sampled]]) -> Iterator[tuple[Clip, np.ndarray]]:
         pictures = np.concatenate([sampled.pictures for _, sampled in group])
@@ -65,7 +63,7 @@ def compute_features(
             yield clip, np.repeat(own, sampled.repeats, axis=0)
 
     waiting: list[tuple[Clip, Sampled]] = []  # images and short clips share a batch
-    decoded = _decode_all(clips, frames, backbone.size, limit, backbone.lanczos)
+    decoded = _decode_all(clips, frames, backbone.square, limit)
     for number, (clip, (pictures, repeats, cause)) in enumerate(
         zip(clips, decoded, strict=True), 1
     ):
@@ -75,31 +73,31 @@ def compute_features(
         waiting.append((clip, Sampled(pictures, repeats)))
         if sum(len(sampled.pictures) for _, sampled in waiting) >= backbone.batch_size:
             yield from finish(waiting)
-            if forecast:
-                forecast.finished_batch(len(waiting), len(clips) - number)
+            if on_batch:
+                on_batch(len(waiting), len(clips) - number)
             waiting = []
     if waiting:
         yield from finish(waiting)
 
 
 def _decode_all(
-    clips: Sequence[Clip], frames: int, size: int, limit: FrameLimit, lanczos: bool
+    clips: Sequence[Clip], frames: int, square: Square, limit: FrameLimit
 ) -> Iterable[_Decoded]:
     if (
-        len(clips) * frames * size * size * 3 > MOST_BYTES_AT_ONCE
+        len(clips) * frames * square.size**2 * 3 > MOST_BYTES_AT_ONCE
         or len(clips) > MOST_CLIPS_AT_ONCE
     ):
-        return frame_dataset(clips, frames, size, limit, lanczos).as_numpy_iterator()
+        return frame_dataset(clips, frames, square, limit).as_numpy_iterator()
     # Each new dataset traces a function, which would cost a server time on every request.
     with ThreadPoolExecutor(_decoder_count()) as pool:
-        return list(pool.map(lambda clip: _decode(clip, frames, size, limit, lanczos), clips))
+        return list(pool.map(lambda clip: _decode(clip, frames, square, limit), clips))
 
 
-def _decode(clip: Clip, frames: int, size: int, limit: FrameLimit, lanczos: bool) -> _Decoded:
+def _decode(clip: Clip, frames: int, square: Square, limit: FrameLimit) -> _Decoded:
     try:
-        return *sample_distinct(clip, frames, size, limit, lanczos), b""
+        return *sample_distinct(clip, frames, square, limit), b""
     except UnreadableClip as cause:
-        nothing = np.zeros((0, size, size, 3), np.uint8), np.zeros(0, np.int64)
+        nothing = np.zeros((0, square.size, square.size, 3), np.uint8), np.zeros(0, np.int64)
         return *nothing, str(cause).encode(errors="replace")
 
 

@@ -21,7 +21,14 @@ from msvdtr_tf.config import MAX_PIXELS
 from msvdtr_tf.corpus.model import Clip
 from msvdtr_tf.errors import UserError
 from msvdtr_tf.video.colours import ordinary_frame
-from msvdtr_tf.video.inputs import FrameLimit, UnreadableClip, check_frame_count, open_file, refuse
+from msvdtr_tf.video.inputs import (
+    FrameLimit,
+    Square,
+    UnreadableClip,
+    check_frame_count,
+    open_file,
+    refuse,
+)
 from msvdtr_tf.video.media import Media, Span, open_media
 
 logger = logging.getLogger(__name__)
@@ -30,6 +37,7 @@ logger = logging.getLogger(__name__)
 _IMAGE_ENDINGS = {".gif", ".apng", ".png", ".avif", ".heic", ".heif", ".ico", ".webp"}
 _END_OF_JPEG = b"\xff\xd9"
 _MOST_MISSING_ROWS = 0.1  # the share of a truncated JPEG image that may be lost
+_FILTERS = {"bilinear": Image.Resampling.BILINEAR, "lanczos3": Image.Resampling.LANCZOS}
 _Opener = Callable[[], AbstractContextManager[Media]]
 _Resizer = Callable[[av.VideoFrame], np.ndarray]
 # Antialiased bilinear scaling that gives identical pixels on every processor.
@@ -75,24 +83,23 @@ def sample_frames(
     """
     check_frame_count(frames)
     try:
-        sampled = sample_distinct(clip, frames, size, FrameLimit(max_pixels), lanczos)
+        square = Square(size, "lanczos3" if lanczos else "bilinear")
+        sampled = sample_distinct(clip, frames, square, FrameLimit(max_pixels))
         return np.repeat(*sampled, axis=0)
     except UnreadableClip as cause:
         raise UserError(f"Cannot read {clip.path}: {cause}.") from cause
 
 
-def sample_distinct(
-    clip: Clip, frames: int, size: int, limit: FrameLimit, lanczos: bool = False
-) -> Sampled:
+def sample_distinct(clip: Clip, frames: int, square: Square, limit: FrameLimit) -> Sampled:
     """Sample as `sample_frames` does, but return each repeated frame only once."""
     start, end = _bounds(clip)
     ending = clip.path.suffix.lower()
     opener = partial(open_media, clip, limit)
-    resizer = partial(resize, size=size, lanczos=lanczos)
+    resizer = partial(resize, square=square)
     with opener() as media:
         still = media.is_still_image(clip.path)
         if still and media.format == "jpeg_pipe":
-            return Sampled(read_jpeg(clip, size, limit, lanczos)[None], np.array([1]))
+            return Sampled(read_jpeg(clip, square, limit)[None], np.array([1]))
         if still:
             start, end, frames = None, None, 1
         promised = media.promised_span() if end is None else Span(Fraction(0), end)
@@ -177,13 +184,14 @@ def _decode(
     return _Pass(sampled, span, seen, media.damaged)
 
 
-def resize(frame: av.VideoFrame, size: int, lanczos: bool = False) -> np.ndarray:
-    """Return uint8 [size, size, 3], with no crop. `lanczos` chooses Pillow's Lanczos filter."""
+def resize(frame: av.VideoFrame, square: Square) -> np.ndarray:
+    """Return uint8 [size, size, 3], with no crop."""
+    size = square.size
     try:
         frame = ordinary_frame(frame, size)
-        if lanczos:
+        if square.filter != "bilinear":
             # FFmpeg's default conversion to RGB, as in the pipelines that such models come with.
-            return np.asarray(frame.to_image().resize((size, size), Image.Resampling.LANCZOS))
+            return np.asarray(frame.to_image().resize((size, size), _FILTERS[square.filter]))
         return frame.reformat(size, size, "rgb24", interpolation=_SCALING, threads=1).to_ndarray()
     except (av.FFmpegError, OSError) as error:
         raise UnreadableClip(
@@ -207,7 +215,7 @@ def turn_upright(pictures: np.ndarray, matrix: np.ndarray) -> np.ndarray:
     return np.ascontiguousarray(pictures[:, ::down, ::across])
 
 
-def read_jpeg(clip: Clip, size: int, limit: FrameLimit, lanczos: bool = False) -> np.ndarray:
+def read_jpeg(clip: Clip, square: Square, limit: FrameLimit) -> np.ndarray:
     """Decode with libjpeg, as in the backbones' training. FFmpeg's colours differ noticeably."""
     try:
         with open_file(clip) as file:
@@ -220,8 +228,7 @@ def read_jpeg(clip: Clip, size: int, limit: FrameLimit, lanczos: bool = False) -
                 logger.warning("%s is truncated: using the part that decodes.", clip.path)
     except (OSError, ValueError, SyntaxError) as error:
         raise UnreadableClip(f"the JPEG image does not decode: {error}") from error
-    resampling = Image.Resampling.LANCZOS if lanczos else Image.Resampling.BILINEAR
-    return np.asarray(upright.resize((size, size), resampling))
+    return np.asarray(upright.resize((square.size, square.size), _FILTERS[square.filter]))
 
 
 def _load_jpeg(file: BinaryIO, limit: FrameLimit) -> Image.Image:

@@ -9,10 +9,11 @@ import pytest
 from PIL import Image
 
 import msvdtr_tf
+from msvdtr_tf.catalog import DEFAULT_CAPTIONER, DEFAULT_TRANSLATOR
 from msvdtr_tf.corpus import Clip
 from msvdtr_tf.corpus.sample import RATE, SIZE, write_video
 from msvdtr_tf.errors import UserError
-from msvdtr_tf.inference.captioner import DEFAULT_MODEL, DEFAULT_TRANSLATOR, Captioner, Segment
+from msvdtr_tf.inference.captioner import Captioner, Segment
 from msvdtr_tf.inference.decode import as_sentence, best_texts, translate_captions
 from tests.untrained_runs import make_captioner, make_translator
 
@@ -114,7 +115,7 @@ def test_a_long_video_is_captioned_in_bounded_batches_and_not_cached(
 @pytest.fixture
 def run(cli, english, translator, monkeypatch):
     """Run the command, with the loaded test models standing in for the default ones."""
-    models = {DEFAULT_MODEL: english, DEFAULT_TRANSLATOR: translator}
+    models = {DEFAULT_CAPTIONER: english, DEFAULT_TRANSLATOR: translator}
     monkeypatch.setattr("msvdtr_tf.inference.captioner.load", lambda name, *_: models[name])
     return partial(cli, "caption")
 

@@ -116,18 +116,16 @@ def test_it_exports(folder, tmp_path, format):
 def test_a_name_is_downloaded_at_one_revision_and_without_the_pickle(folder, tmp_path, monkeypatch):
     snapshot, asked = tmp_path / "c0ffee", []
 
-    def download(repository, revision, allow_patterns):
+    def download(repository, name, revision):
+        assert not name.endswith(".bin")
         asked.append((repository, revision))
         snapshot.mkdir(exist_ok=True)
-        for name in allow_patterns:
-            assert not name.endswith(".bin")
-            if (folder / name).exists():
-                shutil.copy(folder / name, snapshot)
-        return str(snapshot)
+        return shutil.copy(folder / name, snapshot)
 
-    monkeypatch.setattr(huggingface_hub, "snapshot_download", download)
+    monkeypatch.setattr(huggingface_hub, "hf_hub_download", download)
     assert load("Helsinki-NLP/opus-mt-tiny@v1").config.target.language == "tr"
-    assert asked == [("Helsinki-NLP/opus-mt-tiny", "v1"), ("Helsinki-NLP/opus-mt-tiny", "c0ffee")]
+    assert asked[0] == ("Helsinki-NLP/opus-mt-tiny", "v1")
+    assert set(asked[1:]) == {("Helsinki-NLP/opus-mt-tiny", "c0ffee")}
 
 
 def change_json(path, **changes):

@@ -3,7 +3,7 @@
 import pytest
 
 from msvdtr_tf import export, load
-from msvdtr_tf.inference.packaged import WEIGHTS_FOLDER
+from msvdtr_tf.models.packaged import WEIGHTS_FOLDER
 from msvdtr_tf.serving.checks import ServedModel
 
 COPIED = "A man is feeding a quokka in Gdansk."

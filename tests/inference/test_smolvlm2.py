@@ -13,8 +13,8 @@ from PIL import Image
 import msvdtr_tf
 from msvdtr_tf import UserError
 from msvdtr_tf.corpus import Clip
+from msvdtr_tf.models.smolvlm2.files import PUBLISHED
 from msvdtr_tf.serving.checks import ServedModel
-from msvdtr_tf.storage.smolvlm2 import PUBLISHED
 from msvdtr_tf.training.state import TrainingState
 from tests.tiny_runs import TRANSFORMER
 from tests.tiny_smolvlm2 import WIDTH, reference_features, write_base
@@ -69,6 +69,7 @@ def test_a_name_captions_a_video_without_training(base, video, cli, monkeypatch)
     published = PUBLISHED["smolvlm2-256m"]
     unchecked = replace(published, files=dict.fromkeys(published.files))
     monkeypatch.setitem(PUBLISHED, "smolvlm2-256m", unchecked)
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(base))
     monkeypatch.setattr(huggingface_hub, "hf_hub_download", lambda _, name, **__: base / name)
     result = cli("decode", "smolvlm2-256m", video, "--set", f"video.weights={base}", "--json")
     assert result.exit_code == 0, result.stderr

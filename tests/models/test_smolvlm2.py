@@ -13,8 +13,8 @@ from msvdtr_tf import UserError
 from msvdtr_tf.decoding.generator import end_and_pad
 from msvdtr_tf.layers.prefix_packing import pack_sentences
 from msvdtr_tf.models import SmolVLM2
+from msvdtr_tf.models.smolvlm2.tokenizer import read_vocabulary
 from msvdtr_tf.text import Tokenizer
-from msvdtr_tf.text.smolvlm2 import read_vocabulary
 from msvdtr_tf.token_ids import BOS, EOS, PAD
 from tests.tiny_models import randomize
 from tests.tiny_smolvlm2 import PIECES, WIDTH, reference_logits, write_base

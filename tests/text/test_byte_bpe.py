@@ -6,8 +6,8 @@ import tensorflow as tf
 
 from msvdtr_tf import UserError
 from msvdtr_tf.config import TextSettings
+from msvdtr_tf.models.smolvlm2.tokenizer import read_vocabulary
 from msvdtr_tf.text import Tokenizer, build_tokenizer, load_tokenizer
-from msvdtr_tf.text.smolvlm2 import read_vocabulary
 from msvdtr_tf.token_ids import EOS
 from tests.tiny_smolvlm2 import MERGES, PIECES, reference_tokenizer
 

@@ -100,12 +100,13 @@ def test_a_failed_or_wrong_download_is_an_error(monkeypatch, tmp_path, name, cli
     def offline(*arguments, **options):
         raise Exception("no route to the host")
 
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
     monkeypatch.setattr(client, function, offline)
-    with pytest.raises(UserError, match=r"no route to the host\nFetch https://.* `weights`"):
+    with pytest.raises(UserError, match=r"no route to the host\n.* https://.* `weights`"):
         load_backbone(name)
     (tmp_path / "page").write_text("<html>Sign in</html>")
     monkeypatch.setattr(client, function, lambda *arguments, **options: tmp_path / "page")
-    with pytest.raises(UserError, match="checksum differs"):
+    with pytest.raises(UserError, match="its checksum (differs|is not)"):
         load_backbone(name)
 
 

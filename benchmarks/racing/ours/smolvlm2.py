@@ -13,9 +13,9 @@ from msvdtr_tf.datasets.examples import Examples
 from msvdtr_tf.decoding import TextGenerator
 from msvdtr_tf.models import SmolVLM2, build_model
 from msvdtr_tf.models.registry import complete_model_settings
+from msvdtr_tf.models.smolvlm2.files import BaseFiles
 from msvdtr_tf.presets import resolve_config
 from msvdtr_tf.storage.features import ArrayFeatures
-from msvdtr_tf.storage.smolvlm2 import BaseFiles
 from msvdtr_tf.text import Tokenizer
 from msvdtr_tf.training.batches import FILLER, Batches
 from msvdtr_tf.training.steps import Steps

@@ -1,6 +1,6 @@
 """Backbones: the pretrained image models that turn a frame into features.
 
-To add one, write a module that defines a `SPEC`, and list it here.
+To add one, write a module that defines a `SPEC`, and list it in `msvdtr_tf.catalog`.
 """
 
 from collections.abc import Callable
@@ -9,10 +9,11 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from msvdtr_tf import catalog
 from msvdtr_tf.errors import UserError, suggest
 from msvdtr_tf.storage.features import FeatureOrigin
-from msvdtr_tf.video.backbones import dinov2, pixels, resnet50, siglip, smolvlm2, vgg16
-from msvdtr_tf.video.backbones.spec import BackboneSpec
+from msvdtr_tf.video.backbones.spec import WEIGHTS_FILE, BackboneSpec
+from msvdtr_tf.video.inputs import Square
 
 # How video/sampling.py takes frames. Runs and stores record this text, and refuse video if it
 # changes. Change it only together with the frames or pixels that an ordinary clip gives.
@@ -20,9 +21,7 @@ SAMPLING = "equidistant in time, squashed"
 if TYPE_CHECKING:
     import keras
 
-_SPECS = {each.SPEC.name: each.SPEC for each in (siglip, dinov2, resnet50, vgg16, pixels)}
-_SPECS |= {spec.name: spec for spec in smolvlm2.SPECS}
-BACKBONES = tuple(_SPECS)
+BACKBONES = tuple(catalog.BACKBONES.built_in)
 
 
 @dataclass(frozen=True)
@@ -45,6 +44,10 @@ class Backbone:
     lanczos: bool = False
     batch_size: int = 16
 
+    @property
+    def square(self) -> Square:
+        return Square(self.size, "lanczos3" if self.lanczos else "bilinear")
+
     @cached_property
     def describe(self) -> Callable[[Any], Any]:
         """`model` as a graph function of uint8 frames, which is traced only once."""
@@ -62,8 +65,9 @@ def load_backbone(name: str, weights: Path | None = None) -> Backbone:
     """Build a backbone and load its weights.
 
     Args:
-        name: One of `BACKBONES`.
-        weights: A local copy of the weights. By default they are downloaded from the publisher.
+        name: One of `BACKBONES`, or a name that a plug-in adds.
+        weights: A local copy of the weights, or of the model's folder. By default they are
+            downloaded from the publisher.
 
     Returns:
         The backbone, which is not trainable.
@@ -74,6 +78,8 @@ def load_backbone(name: str, weights: Path | None = None) -> Backbone:
     spec = _find_spec(name, weights)
     if spec.weights:
         weights = Path(weights) if weights else spec.weights.fetch()
+        if weights.is_dir() and (weights / WEIGHTS_FILE).is_file():
+            weights /= WEIGHTS_FILE
 
     import keras
 
@@ -109,7 +115,7 @@ def feature_origin(name: str, frames: int | None, weights: Path | None = None) -
     """Identify the features that a backbone would give, without loading or downloading it.
 
     Args:
-        name: One of `BACKBONES`.
+        name: One of `BACKBONES`, or a name that a plug-in adds.
         frames: The number of frames to take from a video, or None for the backbone's default.
         weights: A local copy of the weights, which is hashed. By default, the published weights.
 
@@ -147,8 +153,10 @@ def _build_for_two_or_more(spec: BackboneSpec, frames: Any, weights: Path | None
 
 
 def _find_spec(name: str, weights: Path | None) -> BackboneSpec:
-    if name not in _SPECS:
-        raise UserError(f"There is no backbone named {name}. {suggest(name, _SPECS)}")
-    if weights and _SPECS[name].weights is None:
+    spec: BackboneSpec | None = catalog.BACKBONES.find(name)
+    if spec is None:
+        known = catalog.BACKBONES.names()
+        raise UserError(f"There is no backbone named {name}. {suggest(name, known)}")
+    if weights and spec.weights is None:
         raise UserError(f"The backbone {name} has no weights, so it cannot use {weights}.")
-    return _SPECS[name]
+    return spec

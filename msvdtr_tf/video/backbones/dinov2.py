@@ -3,7 +3,14 @@
 from pathlib import Path
 from typing import Any
 
-from msvdtr_tf.video.backbones.spec import BackboneSpec, convert, on_the_hub, standardize
+from msvdtr_tf.storage.pretrained import HubModel
+from msvdtr_tf.video.backbones.spec import (
+    WEIGHTS_FILE,
+    BackboneSpec,
+    convert,
+    on_the_hub,
+    standardize,
+)
 
 SIZE = 224
 CONFIG = {
@@ -35,9 +42,11 @@ SPEC = BackboneSpec(
     build=build,
     width=768,
     weights=on_the_hub(
-        "facebook/dinov2-small",
-        revision="ed25f3a31f01632728cabb09d1542f84ab7b0056",
-        sha256="ae1e99fcefd534ed978cdeb8326f08030c96e28b7a81ffcbc98a857c84d14be1",
+        HubModel(
+            "facebook/dinov2-small",
+            "ed25f3a31f01632728cabb09d1542f84ab7b0056",
+            {WEIGHTS_FILE: "ae1e99fcefd534ed978cdeb8326f08030c96e28b7a81ffcbc98a857c84d14be1"},
+        )
     ),
     frames=8,
 )

@@ -3,7 +3,14 @@
 from pathlib import Path
 from typing import Any
 
-from msvdtr_tf.video.backbones.spec import BackboneSpec, convert, on_the_hub, standardize
+from msvdtr_tf.storage.pretrained import HubModel
+from msvdtr_tf.video.backbones.spec import (
+    WEIGHTS_FILE,
+    BackboneSpec,
+    convert,
+    on_the_hub,
+    standardize,
+)
 
 
 def build(frames: Any, weights: Path) -> Any:
@@ -20,8 +27,10 @@ SPEC = BackboneSpec(
     build=build,
     width=2048,
     weights=on_the_hub(
-        "timm/resnet50.a1_in1k",
-        revision="767268603ca0cb0bfe326fa87277f19c419566ef",
-        sha256="773525d5821de224f8f30c33377b7a795d7863e08522698200d3217d3f2a41bb",
+        HubModel(
+            "timm/resnet50.a1_in1k",
+            "767268603ca0cb0bfe326fa87277f19c419566ef",
+            {WEIGHTS_FILE: "773525d5821de224f8f30c33377b7a795d7863e08522698200d3217d3f2a41bb"},
+        )
     ),
 )

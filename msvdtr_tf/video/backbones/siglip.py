@@ -6,7 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from msvdtr_tf.video.backbones.spec import BackboneSpec, on_the_hub
+from msvdtr_tf.storage.pretrained import HubModel
+from msvdtr_tf.storage.tensors import open_tensors
+from msvdtr_tf.video.backbones.spec import WEIGHTS_FILE, BackboneSpec, on_the_hub
 
 SIZE = 224
 SHAPE = {
@@ -23,11 +25,10 @@ Read = Callable[[str], np.ndarray]
 def build(frames: Any, weights: Path) -> Any:
     import keras
     import keras_hub
-    from safetensors import safe_open
 
-    with safe_open(weights, "np") as file:
+    with open_tensors(weights) as read:
         network = keras_hub.models.SigLIPVisionEncoder(**SHAPE, image_shape=(SIZE, SIZE, 3))
-        _fill(network, lambda name: file.get_tensor(f"vision_model.{name}"))
+        _fill(network, lambda name: read(f"vision_model.{name}"))
     return network({"images": keras.layers.Rescaling(2 / 255, -1.0)(frames)})
 
 
@@ -85,9 +86,11 @@ SPEC = BackboneSpec(
     build=build,
     width=768,
     weights=on_the_hub(
-        "google/siglip-base-patch16-224",
-        revision="7fd15f0689c79d79e38b1c2e2e2370a7bf2761ed",
-        sha256="2c63cb7d1f2e95ba501893cbb8faeb4ea9a3af295498d35097126228659c2af8",
+        HubModel(
+            "google/siglip-base-patch16-224",
+            "7fd15f0689c79d79e38b1c2e2e2370a7bf2761ed",
+            {WEIGHTS_FILE: "2c63cb7d1f2e95ba501893cbb8faeb4ea9a3af295498d35097126228659c2af8"},
+        )
     ),
     frames=8,
 )

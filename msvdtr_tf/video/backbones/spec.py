@@ -12,9 +12,9 @@ from typing import Any
 import numpy as np
 
 from msvdtr_tf.errors import UserError
-from msvdtr_tf.storage.pretrained import sha256_of
+from msvdtr_tf.storage.pretrained import HubModel, sha256_of
 
-_FILE = "model.safetensors"
+WEIGHTS_FILE = "model.safetensors"
 MEAN = np.array([0.485, 0.456, 0.406])
 DEVIATION = np.array([0.229, 0.224, 0.225])
 
@@ -36,8 +36,8 @@ class PublishedWeights:
     def checksum_of(self, path: Path) -> str:
         """Hash as the publisher does, so that a local copy counts as the same weights."""
         algorithm = self.checksum.partition(":")[0]
-        if (path / _FILE).is_file():  # a model's whole folder, whose checksum may be known already
-            return f"sha256:{sha256_of(path / _FILE)}"
+        if (path / WEIGHTS_FILE).is_file():  # a whole folder, whose checksum may be known
+            return f"sha256:{sha256_of(path / WEIGHTS_FILE)}"
         try:
             with path.open("rb") as file:
                 digest = hashlib.file_digest(
@@ -55,7 +55,7 @@ class PublishedWeights:
             raise
         except Exception as error:  # Keras raises a plain Exception
             raise UserError(f"Cannot download the backbone's weights: {error}\n{mend}") from error
-        if self.checksum_of(path.parent if path.name == _FILE else path) != self.checksum:
+        if self.checksum_of(path.parent if path.name == WEIGHTS_FILE else path) != self.checksum:
             raise UserError(f"{path} is not the published file: its checksum differs. {mend}")
         return path
 
@@ -89,14 +89,13 @@ class BackboneSpec:
     batch_size: int = 16
 
 
-def on_the_hub(repository: str, revision: str, sha256: str) -> PublishedWeights:
+def on_the_hub(model: HubModel) -> PublishedWeights:
+    """Return the weights of a model on the Hub. Its other listed files arrive beside them."""
+
     def download() -> str:
-        from huggingface_hub import hf_hub_download
+        return str(model.fetch("name that folder with `weights`") / WEIGHTS_FILE)
 
-        return hf_hub_download(repository, _FILE, revision=revision)
-
-    address = f"https://huggingface.co/{repository}/resolve/{revision}/{_FILE}"
-    return PublishedWeights(address, f"sha256:{sha256}", download)
+    return PublishedWeights(model.address, f"sha256:{model.files[WEIGHTS_FILE]}", download)
 
 
 def convert(weights: Path, config: dict[str, Any], size: int | None = None) -> Any:
@@ -105,7 +104,7 @@ def convert(weights: Path, config: dict[str, Any], size: int | None = None) -> A
 
     with tempfile.TemporaryDirectory() as preset:  # keras-hub converts only a whole folder
         Path(preset, "config.json").write_text(json.dumps(config))
-        shutil.copyfile(weights, Path(preset, _FILE))
+        shutil.copyfile(weights, Path(preset, WEIGHTS_FILE))
         return keras_hub.models.Backbone.from_preset(preset, image_shape=(size, size, 3))
 
 

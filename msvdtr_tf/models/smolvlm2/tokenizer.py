@@ -12,7 +12,7 @@ from pathlib import Path
 
 import tensorflow as tf
 
-from msvdtr_tf.storage.smolvlm2 import TOKENIZER, damaged
+from msvdtr_tf.models.smolvlm2.files import TOKENIZER, damaged
 from msvdtr_tf.text.byte_bpe import ByteBpeSegmenter
 from msvdtr_tf.text.tokenizer import Vocabulary
 from msvdtr_tf.token_ids import EOS, SPECIAL_PIECES, UNK

@@ -17,9 +17,10 @@ from msvdtr_tf.layers.llama import KeysAndValues, LlamaDecoder, LlamaShape
 from msvdtr_tf.layers.prefix_packing import pack_sentences, take_rows
 from msvdtr_tf.models.encoder_decoder import EncoderDecoder, Step, Tensors
 from msvdtr_tf.models.registry import register
+from msvdtr_tf.models.smolvlm2.files import PUBLISHED, WEIGHTS, BaseFiles
+from msvdtr_tf.models.smolvlm2.tokenizer import SEGMENTATION, ChatPrompt, read_vocabulary
 from msvdtr_tf.presets import changed
-from msvdtr_tf.storage.smolvlm2 import PUBLISHED, WEIGHTS, BaseFiles, open_tensors
-from msvdtr_tf.text.smolvlm2 import SEGMENTATION, ChatPrompt, read_vocabulary
+from msvdtr_tf.storage.tensors import open_tensors
 from msvdtr_tf.text.tokenizer import Vocabulary
 from msvdtr_tf.token_ids import BOS, EOS, PAD
 
@@ -40,6 +41,7 @@ class SmolVLM2(EncoderDecoder):
 
     task = "caption"
     adjustable_settings = ("base", "prompt")
+    movable_settings = ("base",)  # the stored checksum lets only a copy of the same weights pass
     embedding_names: ClassVar[Mapping[str, str]] = {}  # its vocabulary never changes
     xla_devices = ()
 

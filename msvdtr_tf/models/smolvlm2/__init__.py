@@ -1,15 +1,13 @@
-"""Opens SmolVLM2 as it was published, to caption without any training."""
+"""SmolVLM2, a pretrained captioner: an image encoder, and a language model that reads it."""
 
-from collections.abc import Callable
 from pathlib import Path
 
 from msvdtr_tf.config import Config, validate
-from msvdtr_tf.datasets.sources import Sources
 from msvdtr_tf.decoding import TextGenerator
-from msvdtr_tf.models import SmolVLM2, build_model
-from msvdtr_tf.models.registry import complete_model_settings
-from msvdtr_tf.storage.run import PretrainedRun, RunFolder
-from msvdtr_tf.storage.smolvlm2 import BaseFiles
+from msvdtr_tf.models.published import Adjust, Family, Published
+from msvdtr_tf.models.registry import build_model, complete_model_settings
+from msvdtr_tf.models.smolvlm2.files import BaseFiles
+from msvdtr_tf.models.smolvlm2.model import SmolVLM2
 from msvdtr_tf.text import Tokenizer
 from msvdtr_tf.video import feature_origin
 
@@ -22,7 +20,7 @@ _SETTINGS = {
 }
 
 
-def open_smolvlm2(base: str, adjust: Callable[[Config], Config]) -> tuple[RunFolder, TextGenerator]:
+def _open(base: str, adjust: Adjust) -> Published:
     """Build the published model that `base` names, under the settings that `adjust` returns."""
     own = validate(Config, {**_SETTINGS, "model": {"architecture": "smolvlm2", "base": base}})
     config = SmolVLM2.complete_config(complete_model_settings(adjust(own)))
@@ -32,8 +30,7 @@ def open_smolvlm2(base: str, adjust: Callable[[Config], Config]) -> tuple[RunFol
     model = build_model(config, tokenizer.vocabulary_size, feature_width=width)
     weights = Path(config.video.weights) if config.video.weights else None
     origin = feature_origin(files.backbone, config.video.frames, weights)
-    manifest = {
-        "sources": Sources().to_dict(),
-        "features": {"origin": origin.to_dict(), "width": width},
-    }
-    return PretrainedRun(Path(base), manifest, config), TextGenerator(model, config, tokenizer)
+    return Published(TextGenerator(model, config, tokenizer), origin)
+
+
+FAMILY = Family(_open, fine_tuning_preset="caption-pretrained")

@@ -6,14 +6,23 @@ which keeps the 1,024 x 1,024 attention scores in the processor's cache.
 
 import math
 from pathlib import Path
+from typing import Any
 
 import keras
 import numpy as np
 import tensorflow as tf
 
 from msvdtr_tf.layers.frozen import FrozenWeights
-from msvdtr_tf.storage.smolvlm2 import PublishedConfig, TensorReader, open_tensors
+from msvdtr_tf.models.smolvlm2.files import (
+    BACKBONES,
+    PUBLISHED,
+    BaseFiles,
+    PublishedConfig,
+)
+from msvdtr_tf.storage.tensors import Tensors, open_tensors
+from msvdtr_tf.video.backbones.spec import BackboneSpec, on_the_hub
 
+SIZE = 512  # the model describes smaller frames very badly
 _PATCHES, _POSITIONS = "embeddings.patch_embedding", "embeddings.position_embedding"
 
 
@@ -27,7 +36,7 @@ class Tower(keras.layers.Layer):
             self._read_weights(read)
         self.built = True
 
-    def _read_weights(self, read: TensorReader) -> None:
+    def _read_weights(self, read: Tensors) -> None:
         vision, shuffle = self._config.vision_config, self._config.scale_factor
         width, inner, patch = vision.hidden_size, vision.intermediate_size, vision.patch_size
 
@@ -113,3 +122,24 @@ def _join_squares(grid: tf.Tensor, size: int) -> tf.Tensor:
     count, channels = grid.shape[0] // size, grid.shape[2]
     squares = tf.transpose(tf.reshape(grid, [count, size, count, size * channels]), [0, 2, 1, 3])
     return tf.reshape(squares, [count * count, size * size * channels])
+
+
+def _build(frames: Any, weights: Path) -> Any:
+    return Tower(BaseFiles.read(weights.parent).config, weights)(frames)
+
+
+def _spec(model: str, width: int) -> BackboneSpec:
+    return BackboneSpec(
+        name=BACKBONES[model],
+        size=SIZE,
+        preprocessing="Lanczos, scaled to [-1, 1]",
+        build=_build,
+        weights=on_the_hub(PUBLISHED[model]),
+        frames=1,
+        width=width,
+        lanczos=True,
+        batch_size=1,
+    )
+
+
+SPEC_256M, SPEC_500M = _spec("smolvlm2-256m", 64 * 576), _spec("smolvlm2-500m", 64 * 960)

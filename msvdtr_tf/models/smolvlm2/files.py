@@ -1,12 +1,9 @@
 """Finds and reads the published files of SmolVLM2, on the Hub or in a local folder."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, Self
 
-import numpy as np
 from pydantic import (
     AliasChoices,
     AliasPath,
@@ -16,7 +13,6 @@ from pydantic import (
     PositiveInt,
     ValidationError,
 )
-from safetensors import SafetensorError, safe_open
 
 from msvdtr_tf.errors import UserError, suggest
 from msvdtr_tf.storage.pretrained import HubModel, sha256_of
@@ -47,9 +43,6 @@ PUBLISHED = {
 
 # The backbone that makes each model's features.
 BACKBONES = {"smolvlm2-256m": "smolvlm2", "smolvlm2-500m": "smolvlm2-500m"}
-
-# Returns the float32 tensor with a published name, and checks that it has the given shape.
-TensorReader = Callable[[str, tuple[int, ...]], np.ndarray]
 
 
 class VisionConfig(BaseModel):
@@ -154,27 +147,6 @@ class BaseFiles:
         """The name of the backbone that makes this model's features."""
         by_checksum = {model.files[WEIGHTS]: BACKBONES[name] for name, model in PUBLISHED.items()}
         return by_checksum.get(self.checksum, "smolvlm2")
-
-
-@contextmanager
-def open_tensors(path: Path) -> Iterator[TensorReader]:
-    """Open a safetensors file, and yield a function that reads one tensor of it.
-
-    Raises:
-        UserError: The file is damaged, or a tensor is missing or has another shape.
-    """
-
-    def read(name: str, shape: tuple[int, ...]) -> np.ndarray:
-        tensor = file.get_tensor(name)
-        if tensor.shape != shape:
-            raise damaged(path, f"{name} has the shape {tensor.shape}, but {CONFIG} says {shape}")
-        return tensor.astype(np.float32, copy=False)
-
-    try:
-        with safe_open(path, "np") as file:
-            yield read
-    except (OSError, SafetensorError) as error:
-        raise damaged(path, error) from error
 
 
 def damaged(path: Path, cause: Any) -> UserError:

@@ -1,0 +1,91 @@
+"""The names of pretrained models and backbones, and the code that each name stands for.
+
+A row points to its object as "module:object", so that nothing is imported before it is used.
+Plug-ins add rows through entry points.
+"""
+
+import re
+from dataclasses import dataclass
+from pkgutil import resolve_name
+from typing import Any
+
+from msvdtr_tf import plugins
+from msvdtr_tf.errors import UserError
+
+DEFAULT_CAPTIONER = "smolvlm2-256m"
+DEFAULT_TRANSLATOR = "en-tr"
+DEFAULT_BACKBONE = "siglip"
+
+
+@dataclass(frozen=True)
+class Names:
+    """One kind of name.
+
+    Attributes:
+        kind: What a name stands for, for messages.
+        group: The entry-point group in which a plug-in adds names.
+        built_in: The object behind each of this package's own names.
+    """
+
+    kind: str
+    group: str
+    built_in: dict[str, str]
+
+    def names(self) -> list[str]:
+        """Return the built-in names, and then those of plug-ins."""
+        return [*self.built_in, *(entry.name for entry in plugins.installed(self.group))]
+
+    def find(self, name: str) -> Any:
+        """Import and return the object that `name` stands for, or None for an unknown name."""
+        offer = plugins.offer(self.group, self.kind, name)
+        if name not in self.built_in:
+            return offer and plugins.load(offer, self.kind)
+        if offer:
+            raise UserError(
+                f"The plug-in {plugins.package_of(offer)} adds a {self.kind} called {name}, which "
+                "is a built-in name. Rename it, or uninstall the plug-in."
+            )
+        return resolve_name(self.built_in[name])
+
+
+_MARIAN, _SMOLVLM2 = "msvdtr_tf.models.marian:FAMILY", "msvdtr_tf.models.smolvlm2:FAMILY"
+
+# Each of these is a `models.Family`.
+MODELS = Names(
+    "model",
+    "msvdtr_tf.models",
+    {
+        "en-tr": "msvdtr_tf.models.packaged:FAMILY",
+        "smolvlm2-256m": _SMOLVLM2,
+        "smolvlm2-500m": _SMOLVLM2,
+    },
+)
+# The same for a folder in the layout of Hugging Face Transformers, by its config's `model_type`.
+MODEL_TYPES = Names(
+    "model type", "msvdtr_tf.model_types", {"marian": _MARIAN, "smolvlm": _SMOLVLM2}
+)
+# Other names are not looked up, so that a mistyped path such as runs/translat-1 is never sent out.
+_HUB_NAMES = {r"(Helsinki-NLP/|\w[\w.-]*/[\w.-]*opus-?mt)[\w.-]*(@[\w./-]+)?": _MARIAN}
+
+# Each of these is a `video.BackboneSpec`.
+BACKBONES = Names(
+    "backbone",
+    "msvdtr_tf.backbones",
+    {
+        "siglip": "msvdtr_tf.video.backbones.siglip:SPEC",
+        "dinov2": "msvdtr_tf.video.backbones.dinov2:SPEC",
+        "resnet50": "msvdtr_tf.video.backbones.resnet50:SPEC",
+        "vgg16": "msvdtr_tf.video.backbones.vgg16:SPEC",
+        "pixels": "msvdtr_tf.video.backbones.pixels:SPEC",
+        "smolvlm2": "msvdtr_tf.models.smolvlm2.vision:SPEC_256M",
+        "smolvlm2-500m": "msvdtr_tf.models.smolvlm2.vision:SPEC_500M",
+    },
+)
+
+
+def family_on_the_hub(name: str) -> Any:
+    """Return the family of a supported model's name on the Hub, or None for any other name."""
+    for pattern, family in _HUB_NAMES.items():
+        if re.fullmatch(pattern, name, re.IGNORECASE):
+            return resolve_name(family)
+    return None
