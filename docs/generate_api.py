@@ -16,7 +16,7 @@ PAGE = Path(__file__).with_name("api.md")
 # Every name in a package's `__all__` is public. So are these, from otherwise private modules.
 OTHER_NAMES = {
     "config": ["Section", "TextSettings", "VideoSettings"],
-    "corpus.downloading": ["Download", "download_msvd_turkish"],
+    "corpus.downloading": ["download_msvd_turkish"],
     "corpus.sample": ["make_sample"],
     "inference.captioner": ["CaptionedFile", "Segment"],
     "inference.decode": ["run_translator", "subtitle", "translate_captions"],
@@ -29,6 +29,27 @@ OTHER_NAMES = {
     "serving.service": ["Service"],
     "storage.features": ["ArrayFeatures", "FeatureOrigin", "Features", "open_features"],
     "video.extraction": ["extract"],
+}
+# These are in a package's `__all__` for the other packages' sake, and are not public.
+INTERNAL = {
+    "Captioner.caption_parts",
+    "Captioner.split",
+    "Predictor",
+    "Rules",
+    "build_model",
+    "check_metrics",
+    "choose_languages",
+    "command_translator",
+    "decode_lines",
+    "degrade",
+    "feature_origin",
+    "keep_clips",
+    "match_ids",
+    "plot_distributions",
+    "read_lines",
+    "read_stems",
+    "rules_for",
+    "stream_text",
 }
 INTRODUCTION = """\
 # Python API
@@ -76,8 +97,10 @@ def public_objects(package: griffe.Module) -> Iterator[tuple[griffe.Module, grif
     modules += [(package[name], listed) for name, listed in sorted((names | OTHER_NAMES).items())]
     seen = set()
     for module, listed in modules:
-        for name in sorted(listed or ()):
+        for name in sorted(set(listed or ()) - INTERNAL):
             found = module[name].final_target if module[name].is_alias else module[name]
+            if found.is_module:  # it hides the function of the same name that the package exports
+                found = found[name]
             if (found.is_function or found.is_class) and found.path not in seen:
                 seen.add(found.path)
                 yield module, found
@@ -88,6 +111,8 @@ def render(package: griffe.Module) -> str:
     sections: dict[str, list[str]] = {}
     templates = griffe2md.prepare_env()  # once, since compiling them is slow
     for module, found in public_objects(package):
+        for name in [name for name in found.members if f"{found.name}.{name}" in INTERNAL]:
+            del found.members[name]
         template = templates.get_template(f"{found.kind.value}.md.jinja")
         text = mdformat.text(template.render(griffe2md.prepare_context(found, _STYLE)))
         sections.setdefault(module.path, []).append(_tidy(text))

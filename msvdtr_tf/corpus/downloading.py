@@ -22,8 +22,6 @@ from msvdtr_tf.progress import progress_bar
 from msvdtr_tf.storage.atomic import write_text
 from msvdtr_tf.storage.locks import exclusively, new_folder
 
-__all__ = ["CREDIT", "Download", "download_msvd_turkish"]
-
 logger = logging.getLogger(__name__)
 
 CAPTIONS_URL = "https://hucvl.github.io/MSVD-Turkish/en_tr.lc.nopunc.tsv.zip"

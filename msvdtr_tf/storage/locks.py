@@ -1,7 +1,6 @@
 """File locks that keep processes from writing to the same place at once.
 
-The system frees a lock when its process dies. Keep the names of lock files as they are: processes
-of different versions of this package exclude each other through them.
+The system frees a lock when its process dies.
 """
 
 from collections.abc import Iterator

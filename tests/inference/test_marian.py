@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from msvdtr_tf import UserError, evaluate, export, fit, load
-from msvdtr_tf.workflows.draft import run_translator
+from msvdtr_tf.inference.decode import run_translator
 from tests.published_marian import PAIRS, log_probabilities, published_ids, write_marian
 
 SOURCES, TARGETS = map(list, zip(*PAIRS, strict=True))

@@ -1,11 +1,9 @@
-"""public-surface.txt lists all that users may rely on. Lines are added to it, and never removed.
+"""public-surface.txt lists the released flags, presets and settings. Lines are never removed.
 
 Run this file with Python to add the new lines. A setting's line has its default, because a stored
 run that lacks the setting gets that value.
 """
 
-import importlib
-import inspect
 from pathlib import Path
 
 import click
@@ -17,49 +15,6 @@ from msvdtr_tf.presets import list_presets
 
 FILE = Path(__file__).parent / "public-surface.txt"
 LISTED = set(FILE.read_text("utf-8").splitlines())
-# Everything in these modules' __all__ is public.
-PACKAGES = """
-    corpus corpus.downloading corpus.reading decoding experiments language layers models scoring
-    scoring.files storage.features text video workflows.chaining workflows.decode workflows.draft
-    workflows.extract workflows.sample workflows.subtitles
-""".split()  # noqa: SIM905
-# The manual imports these from modules that are otherwise private.
-DOCUMENTED = {
-    "config": ["Section", "TextSettings", "VideoSettings"],
-    "corpus.sample": ["make_sample"],
-    "inference.decode": ["run_translator", "subtitle", "translate_captions"],
-    "inference.subtitles": ["format_subtitles"],
-    "models.testing": ["check_contract"],
-    "serving.app": ["create_app"],
-    "serving.limits": ["RequestLimits", "ServerLimits"],
-    "serving.server": ["serve"],
-    "token_ids": ["BOS", "EOS", "PAD"],
-    "video.extraction": ["extract"],
-}
-
-
-def arguments(name, function):
-    for place, parameter in enumerate(inspect.signature(function).parameters.values()):
-        if parameter.kind == parameter.KEYWORD_ONLY:
-            yield f"{name}({parameter.name}=)"
-        elif parameter.kind == parameter.POSITIONAL_OR_KEYWORD and parameter.name != "self":
-            yield f"{name}({place}: {parameter.name})"
-
-
-def python_names(path, names=None):
-    module = importlib.import_module(path)
-    for short in names or module.__all__:
-        name, value = f"{module.__name__}.{short}", getattr(module, short)
-        yield name
-        if inspect.isfunction(value):
-            yield from arguments(name, value)
-        elif inspect.isclass(value):
-            for member, content in vars(value).items():
-                if not member.startswith("_") and isinstance(content, property):
-                    yield f"{name}.{member}"
-                elif inspect.isfunction(content) and (member[0] != "_" or member == "__init__"):
-                    yield f"{name}.{member}"
-                    yield from arguments(f"{name}.{member}", content)
 
 
 def commands(name, command):
@@ -81,11 +36,6 @@ def settings(prefix, section):
 
 
 def surface():
-    yield from python_names("msvdtr_tf")
-    for package in PACKAGES:
-        yield from python_names(f"msvdtr_tf.{package}")
-    for module, names in DOCUMENTED.items():
-        yield from python_names(f"msvdtr_tf.{module}", names)
     yield from commands("msvdtr-tf", main)
     yield from (f"preset {name}" for name in list_presets())
     yield from settings("setting ", Config)

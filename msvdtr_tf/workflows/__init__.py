@@ -1,1 +1,0 @@
-"""Earlier import paths of functions that now live in other packages. They keep working."""
