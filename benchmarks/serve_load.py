@@ -71,20 +71,19 @@ def run_decode(run: str, paths: list[Path]) -> tuple[str, list[str], float]:
     """Return the run's language, `decode`'s captions as sentences, and its clips a second."""
     start_tensorflow()
     from msvdtr_tf import load
-    from msvdtr_tf.datasets.sources import Sources
-    from msvdtr_tf.inference.decode import as_sentence, best_texts, request_captions
+    from msvdtr_tf.inference.decode import decode_inputs
+    from msvdtr_tf.inference.translating import as_sentence
 
     trained = load(run)
     for some in paths[:2], paths:  # the first turn traces the model
         with tempfile.TemporaryDirectory() as cache:
             os.environ["MSVDTR_CACHE"] = cache
             started = time.perf_counter()
-            request = request_captions(trained, list(map(str, some)), Sources())
-            texts = best_texts(request.decode(trained, None, 1, attention=False))
+            decoded = decode_inputs(trained, some)
             seconds = time.perf_counter() - started
-    request.raise_problems()
+    decoded.raise_problems()
     language = trained.config.target.language
-    return language, [as_sentence(text, language) for text in texts], len(paths) / seconds
+    return language, [as_sentence(text, language) for text in decoded.texts], len(paths) / seconds
 
 
 def plan_uploads(

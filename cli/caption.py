@@ -84,10 +84,10 @@ def caption(
     """
     start_job()
     from msvdtr_tf.inference.captioner import Captioner
-    from msvdtr_tf.inference.captioning import CaptionJob
+    from msvdtr_tf.inference.job import CaptionJob
 
     job = CaptionJob(inputs, kind, shots, window, output_dir)
-    if job.writes_subtitles and not output_dir and len(job.files) > 1:
+    if job.writer.writes_subtitles and not output_dir and len(job.files) > 1:
         raise UserError(
             f"There are {len(job.files)} files, and each needs a subtitle file of its own. "
             "Add --output-dir, or name one video."
@@ -95,7 +95,7 @@ def caption(
     failed = []
     for result in job.run(Captioner(model, translator, frames=frames), target):
         if not output_dir:
-            click.echo(job.render(result), nl=False)
+            click.echo(job.writer.render(result), nl=False)
         if result.error:
             failed.append(str(result.path))
     if failed:

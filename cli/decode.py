@@ -1,9 +1,7 @@
 """`msvdtr-tf decode`."""
 
-import json
-from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
@@ -18,10 +16,6 @@ from .run_options import (
     with_option,
 )
 from .startup import start_job
-
-if TYPE_CHECKING:
-    from msvdtr_tf.decoding import Hypothesis
-    from msvdtr_tf.inference.decode import Item
 
 
 @click.command()
@@ -96,79 +90,32 @@ def decode(
     _refuse_together("--window", window is not None, stored)
     start_job()
     from msvdtr_tf import load
-    from msvdtr_tf.corpus import read_lines
     from msvdtr_tf.datasets.sources import Sources
-    from msvdtr_tf.inference import decode as workflow
-    from msvdtr_tf.inference.decode import check_chain, translate_captions
+    from msvdtr_tf.inference.decode import decode_inputs, require_one_video
     from msvdtr_tf.inference.subtitles import DEFAULT_WINDOW, format_subtitles
 
-    clips = Sources(videos=videos, features=features)
-    trained = load(run, settings, ensemble=ensemble)
-    if not force:
-        trained.predictor(beam, n_best)  # a beam past its limit is refused before any extraction
-    translator = load(translate) if translate else None
-    if translator:
-        check_chain(trained, translator)
     if subtitles:
-        workflow.require_one_video(inputs)
-        window = DEFAULT_WINDOW if window is None else window
-    if window is not None:
-        request = workflow.request_windows(trained, inputs, window)
-    elif trained.config.reads_text:
-        request = workflow.request_translations(trained, _read_inputs(inputs), clips)
-    else:
-        request = workflow.request_captions(trained, inputs, clips)
-    if force:
-        results = request.force(trained, read_lines(force), attention=as_json)
-    else:
-        results = request.decode(trained, beam, n_best, attention=as_json)
-    texts = workflow.best_texts(results)
-    if translator:
-        texts = translate_captions(trained, translator, texts)
-
+        require_one_video(inputs)
+    decoded = decode_inputs(
+        load(run, settings, ensemble=ensemble),
+        inputs,
+        Sources(videos=videos, features=features),
+        window=DEFAULT_WINDOW if subtitles and window is None else window,
+        translator=load(translate) if translate else None,
+        force=force,
+        beam=beam,
+        n_best=n_best,
+        attention=as_json,
+    )
     if subtitles:
-        click.echo(format_subtitles(request.cues(texts), subtitles).encode(), nl=False)
-        request.raise_problems()
-        return
-    for number, (item, best, text) in enumerate(zip(request.items, results, texts, strict=True), 1):
-        key = number if trained.config.reads_text else item.clip
-        if as_json:
-            record = _record(item, best, text if translator and best else None)
-            record |= workflow.place_of(item, trained)
-            click.echo(json.dumps(record, ensure_ascii=False))
-        elif n_best > 1 or force:
-            for hypothesis in best:
-                click.echo(f"{key}\t{hypothesis.text}\t{hypothesis.score:.4f}")
-        elif trained.config.reads_text:
-            click.echo(text)
-        elif best:
-            click.echo(f"{key}\t{text}")
-    request.raise_problems()
+        click.echo(format_subtitles(decoded.cues(), subtitles).encode(), nl=False)
+    else:
+        plain = decoded.scored_lines if n_best > 1 or force else decoded.lines
+        for line in decoded.json_lines() if as_json else plain():
+            click.echo(line)
+    decoded.raise_problems()
 
 
 def _refuse_together(flag: str, given: object, others: dict[str, Any]) -> None:
     if given and (clashing := [name for name, value in others.items() if value]):
         raise click.UsageError(f"{flag} does not go with {clashing[0]}. Leave one of them out.")
-
-
-def _read_inputs(names: tuple[str, ...]) -> list[str]:
-    from msvdtr_tf.corpus.lines import read_lines, read_standard_input
-
-    lines = []
-    for name in names or ("-",):
-        if name == "-":
-            lines += read_standard_input()
-        else:
-            lines += read_lines(Path(name))
-    return lines
-
-
-def _record(item: "Item", best: "list[Hypothesis]", translation: str | None) -> dict[str, Any]:
-    known: dict[str, Any] = {"id": item.clip, "source": item.source, "error": item.problem}
-    known["translation"] = translation
-    return {
-        **{key: value for key, value in known.items() if value is not None},
-        "text": best[0].text if best else "",
-        "score": best[0].score if best else None,
-        "n_best": [asdict(hypothesis) for hypothesis in best],
-    }

@@ -2,113 +2,28 @@
 
 import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
-from itertools import islice, pairwise
+from itertools import islice
 from pathlib import Path
 
 from msvdtr_tf.catalog import DEFAULT_CAPTIONER, DEFAULT_TRANSLATOR
 from msvdtr_tf.corpus import Clip
 from msvdtr_tf.datasets.sources import PathLike
 from msvdtr_tf.errors import UserError
-from msvdtr_tf.inference.decode import (
-    as_sentence,
-    best_texts,
-    check_chain,
-    request_clips,
-    translate_captions,
-)
-from msvdtr_tf.inference.subtitles import (
-    DEFAULT_WINDOW,
-    LINE_LENGTH,
-    Cue,
-    format_subtitles,
-    merge_cues,
-)
+from msvdtr_tf.inference.parts import Part, split_file
+from msvdtr_tf.inference.segments import CaptionedFile, Segment
+from msvdtr_tf.inference.sentences import Batch, best_texts
 from msvdtr_tf.inference.trained import TrainedModel, load
+from msvdtr_tf.inference.translating import as_sentence, check_chain, translate_captions
 from msvdtr_tf.language.codes import base_language, canonical
 from msvdtr_tf.progress import hidden_progress
-from msvdtr_tf.video.inputs import UnreadableClip
-from msvdtr_tf.video.shots import check_window, cut_into_shots, cut_into_windows, time_span
+
+__all__ = ["CaptionedFile", "Captioner", "Segment"]
 
 logger = logging.getLogger(__name__)
 
 _LARGEST_BATCH = 16  # so that progress is shown, and files are written, often enough
 Model = PathLike | TrainedModel
 Languages = str | Sequence[str] | None
-
-
-@dataclass(frozen=True)
-class Segment:
-    """A part of a video, or a whole file, with its captions.
-
-    Attributes:
-        start: The second at which the part starts, or None for an image.
-        end: The second at which it ends, or None for an image.
-        captions: A sentence for each language code, such as `{"tr": "Bir kedi uyuyor."}`.
-    """
-
-    start: float | None
-    end: float | None
-    captions: dict[str, str]
-
-
-@dataclass
-class CaptionedFile:
-    """The captions of one video or image.
-
-    Attributes:
-        id: The file's name without its ending, with its folders if another file has that name.
-        path: The file.
-        segments: Its parts in order of time. A file that was captioned whole has one.
-        error: Why the file, or a part of it, could not be read. None if all of it was captioned.
-    """
-
-    id: str
-    path: Path
-    segments: list[Segment] = field(default_factory=list)
-    error: str | None = None
-
-    def subtitles(self, kind: str = "srt", language: str | None = None) -> str:
-        """Format the captions as subtitles, with lines of at most 42 characters.
-
-        Args:
-            kind: `srt` or `vtt`.
-            language: The code of the language to show. By default, a cue shows all the languages,
-                one under the other.
-
-        Returns:
-            The text of the file. An image's caption is shown for five seconds.
-
-        Raises:
-            UserError: If `kind` is unknown, or the file was not captioned in `language`.
-        """
-        cues = []
-        for segment in self.segments:
-            codes = [base_language(language)] if language else list(segment.captions)
-            if codes[0] not in segment.captions:
-                raise UserError(f"{self.path} was not captioned in {language}.")
-            text = "\n".join(segment.captions[code] for code in codes)
-            cues.append(Cue(segment.start or 0.0, segment.end or DEFAULT_WINDOW, text))
-        return format_subtitles(merge_cues(cues), kind, line_length=LINE_LENGTH)
-
-
-@dataclass(frozen=True)
-class Part:
-    """A shot, a window or a whole file that is waiting to be captioned.
-
-    Attributes:
-        file: The result that will receive its captions.
-        clip: What the model is to see. None if the file cannot be read.
-        times: Its start and end in seconds, which are None for an image.
-        count: How many parts the file has.
-        is_last: Whether it is the last of them.
-    """
-
-    file: CaptionedFile
-    clip: Clip | None
-    times: tuple[float | None, float | None] = (None, None)
-    count: int = 1
-    is_last: bool = True
 
 
 class Captioner:
@@ -270,25 +185,8 @@ class Captioner:
         Returns:
             The parts in order of time. There is always at least one.
         """
-        check_splitting(shots, window)
         whole = file if isinstance(file, Clip) else Clip(Path(file).stem, Path(file))
-        result, limit = CaptionedFile(whole.id, whole.path), self.model.config.video.max_pixels
-        try:
-            times, clips = time_span(whole.path, limit), []
-            if times and shots:
-                clips = cut_into_shots(whole, max_pixels=limit)
-            elif times and window:
-                clips = cut_into_windows(whole, window, max_pixels=limit)
-        except UnreadableClip as cause:
-            result.error = str(cause)
-            return [Part(result, None)]
-        if len(clips) < 2:
-            return [Part(result, Clip(whole.id, whole.path), times or (None, None))]
-        spans = pairwise([*(clip.start for clip in clips), clips[-1].end])
-        return [
-            Part(result, clip, span, len(clips), clip is clips[-1])
-            for clip, span in zip(clips, spans, strict=True)
-        ]
+        return split_file(whole, shots, window, self.model.config.video.max_pixels)
 
     def caption_parts(self, parts: Sequence[Part], target: Languages = None) -> None:
         """Caption parts as one batch, and append each one's segment to its `file`.
@@ -298,28 +196,21 @@ class Captioner:
             target: As for `caption`.
         """
         translators = {code: self.translator_for(code) for code in self.check_languages(target)}
-        parts = [part for part in parts if part.clip]
+        parts = [part for part in parts if not part.cause]
         if not parts:
             return
-        # The clips are numbered because two files in a batch may have the same name.
-        clips = [replace(part.clip, id=str(n)) for n, part in enumerate(parts) if part.clip]
-        request = request_clips(self.model, clips, cache=False)
+        batch = Batch.from_clips(self.model, parts, cache=False)
         written: dict[TrainedModel, list[str]] = {}
         texts = {}
         with hidden_progress():  # one batch's bars would get in the way of the whole job's
             for code, translator in translators.items():
                 writer = self._writer_for(translator) if translator else self._writers[code]
                 if writer not in written:
-                    written[writer] = best_texts(request.decode(writer, None, 1, attention=False))
+                    written[writer] = best_texts(batch.decode(writer))
                 own = written[writer]
                 texts[code] = translate_captions(writer, translator, own) if translator else own
-        for n, (part, item) in enumerate(zip(parts, request.items, strict=True)):
-            if item.cause:
-                place = f"at {part.times[0]} s, " if part.count > 1 else ""
-                part.file.error = part.file.error or place + item.cause
-            else:
-                captions = {code: as_sentence(each[n], code) for code, each in texts.items()}
-                part.file.segments.append(Segment(*part.times, captions))
+        for n, part in enumerate(parts):
+            part.finish({code: as_sentence(each[n], code) for code, each in texts.items()})
 
     def _add_translator(self, model: Model) -> None:
         translator = model if isinstance(model, TrainedModel) else load(model)
@@ -333,11 +224,3 @@ class Captioner:
 
     def _writer_for(self, translator: TrainedModel) -> TrainedModel:
         return self._writers.get(base_language(translator.config.source.language or ""), self.model)
-
-
-def check_splitting(shots: bool, window: float | None) -> None:
-    """Refuse a wrong way to divide videos. Callers use it before they load a model."""
-    if window is not None:
-        check_window(window)
-        if shots:
-            raise UserError("`shots` does not go with `window`. Leave one of them out.")

@@ -1,175 +1,140 @@
-"""Decodes files, folders, ids or lines of text, and passes captions on to a translator."""
+"""`decode`: a model's sentences as it wrote them, with their scores and alternatives."""
 
-import math
-from collections.abc import Mapping, Sequence
+import json
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Any
 
-import regex
-
-from msvdtr_tf.corpus import (
-    Clip,
-    Corpus,
-    Row,
-    Translation,
-    Translator,
-    find_clips,
-    list_clips,
-    match_ids,
-)
-from msvdtr_tf.corpus.clips import media_files
+from msvdtr_tf.corpus import Translation, Translator
+from msvdtr_tf.corpus.lines import read_lines, read_standard_input
 from msvdtr_tf.corpus.translators import expect_languages
-from msvdtr_tf.datasets.examples import ClipArrays
-from msvdtr_tf.datasets.sources import NO_CLIPS, FeatureNeeds, PathLike, Sources
+from msvdtr_tf.datasets.sources import PathLike, Sources
 from msvdtr_tf.decoding import Hypothesis
 from msvdtr_tf.errors import UserError
-from msvdtr_tf.inference.subtitles import DEFAULT_WINDOW, Cue, merge_cues
+from msvdtr_tf.inference.inputs import batch_of_clips, batch_of_lines, batch_of_windows
+from msvdtr_tf.inference.sentences import Item, best_texts
+from msvdtr_tf.inference.subtitles import DEFAULT_WINDOW, Cue
 from msvdtr_tf.inference.trained import TrainedModel, load
-from msvdtr_tf.language.codes import DOTLESS_I_LANGUAGES, base_language, canonical
-from msvdtr_tf.storage.features import Features, open_features
+from msvdtr_tf.inference.translating import check_chain, translate_captions
+from msvdtr_tf.inference.writers import tsv_row
 from msvdtr_tf.video.inputs import UnreadableClip
 
-_OVERFLOW = "the model gave no finite score; check the clip's features for huge values"
+_NO_SOURCES = Sources()
 
 
 @dataclass(frozen=True)
-class Item:
-    """One input to decode. A bad input or a blank line gets no sentence, but keeps its place.
+class Decoded:
+    """What a model wrote for each input, in order.
 
     Attributes:
-        clip: The id of its clip, if it has one.
-        source: Its sentence, for a translator.
-        cause: Why it cannot be decoded, if it cannot.
-        media: The clip's file and time span. None if its features were given instead.
+        trained: The model.
+        items: The inputs, each with its cause if it got no sentence.
+        found: The sentences of each input, best first.
+        translations: The translation of each best sentence, if there was a translator.
     """
 
-    clip: str | None = None
-    source: str | None = None
-    cause: str | None = None
-    media: Clip | None = None
+    trained: TrainedModel
+    items: Sequence[Item]
+    found: list[list[Hypothesis]]
+    translations: list[str] | None
 
     @property
-    def problem(self) -> str | None:
-        """The cause of failure, after the name of the file if there is one."""
-        if not (self.cause and self.media):
-            return self.cause
-        time = "" if self.media.start is None else f" at {self.media.start} s"
-        return f"{self.media.path}{time}: {self.cause}"
+    def texts(self) -> list[str]:
+        return best_texts(self.found) if self.translations is None else self.translations
 
-    @property
-    def is_decodable(self) -> bool:
-        return self.problem is None and (self.clip, self.source) != (None, None)
+    def lines(self) -> Iterator[str]:
+        """Yield a line for each input of a translator, or `id<TAB>caption` for each good clip."""
+        for item, best, text in zip(self.items, self.found, self.texts, strict=True):
+            if self.trained.config.reads_text:
+                yield text
+            elif best:
+                yield tsv_row([item.id or "", text])
 
+    def scored_lines(self) -> Iterator[str]:
+        """Yield every sentence after its clip's id or its line's number, and before its score."""
+        for number, (item, best) in enumerate(zip(self.items, self.found, strict=True), 1):
+            key = str(number if self.trained.config.reads_text else item.id)
+            yield from (tsv_row([key, each.text, f"{each.score:.4f}"]) for each in best)
 
-@dataclass(frozen=True)
-class Request:
-    """The inputs to decode, in order, with the features of their clips."""
+    def json_lines(self) -> Iterator[str]:
+        """Yield a JSON object for each input."""
+        for item, best, text in zip(self.items, self.found, self.texts, strict=True):
+            known: dict[str, Any] = {"id": item.id, "source": item.source, "error": item.problem}
+            known["translation"] = text if self.translations and best else None
+            record = {
+                **{key: value for key, value in known.items() if value is not None},
+                "text": best[0].text if best else "",
+                "score": best[0].score if best else None,
+                "n_best": [asdict(hypothesis) for hypothesis in best],
+                **self._place_of(item),
+            }
+            yield json.dumps(record, ensure_ascii=False)
 
-    items: list[Item]
-    features: Features | None = None
+    def cues(self) -> list[Cue]:
+        """Return the subtitles of one video that was decoded in windows."""
+        from msvdtr_tf.inference.parts import Part  # imports PyAV
 
-    def decode(
-        self, trained: TrainedModel, beam: int | None, n_best: int, attention: bool
-    ) -> list[list[Hypothesis]]:
-        source, clips = self._inputs(trained)
-        found = trained.decode(
-            source, features=clips, beam=beam, n_best=n_best, attention=attention
-        )
-        return self._in_place(found)
-
-    def force(
-        self, trained: TrainedModel, targets: Sequence[str], attention: bool
-    ) -> list[list[Hypothesis]]:
-        if len(targets) != len(self.items):
-            raise UserError(
-                f"There are {len(self.items)} inputs and {len(targets)} sentences to score."
-            )
-        source, clips = self._inputs(trained)
-        kept = [text for item, text in zip(self.items, targets, strict=True) if item.is_decodable]
-        scored = trained.force(kept, source, features=clips, attention=attention)
-        return self._in_place([[] if math.isnan(each.score) else [each] for each in scored])
-
-    def cues(self, texts: Sequence[str]) -> list[Cue]:
-        """Make subtitles from one text for each item, shown during that item's time span."""
-        return merge_cues(
-            Cue(item.media.start or 0.0, item.media.end, text)
-            for item, text in zip(self.items, texts, strict=True)
-            if item.media and item.media.end is not None
-        )
+        parts = [item for item in self.items if isinstance(item, Part)]
+        for part, text in zip(parts, self.texts, strict=False):
+            part.finish({"": text})
+        return parts[0].file.cues() if parts else []
 
     def raise_problems(self) -> None:
+        """Raise a UserError that names each input that got no sentence, if there is one."""
         if problems := list(dict.fromkeys(item.problem for item in self.items if item.problem)):
             heading = "These inputs got no sentence; the others are done:"
             raise UserError("\n  ".join([heading, *problems]))
 
-    def _inputs(self, trained: TrainedModel) -> tuple[list[str] | None, ClipArrays | None]:
-        items = [item for item in self.items if item.is_decodable]
-        source = [item.source or "" for item in items] if trained.config.reads_text else None
-        if self.features is None:
-            return source, None
-        return source, ClipArrays(self.features, [item.clip or "" for item in items])
+    def _place_of(self, item: Item) -> dict[str, str | float | None]:
+        """Return the `path`, `start` and `end` of an item's clip, or nothing if it has no file."""
+        if (clip := item.clip) is None:
+            return {}
+        start, end = (None, None) if clip.end is None else (clip.start, clip.end)
+        if end is None and not item.cause:
+            from msvdtr_tf.video.shots import time_span  # imports PyAV
 
-    def _in_place(self, results: list[list[Hypothesis]]) -> list[list[Hypothesis]]:
-        """Give each item its result, and record a cause for a clip that got no sentence."""
-        remaining = iter(results)
-        placed = [next(remaining) if item.is_decodable else [] for item in self.items]
-        for n, item in enumerate(self.items):
-            if item.clip and item.is_decodable and not placed[n]:
-                cause = _OVERFLOW if item.media else f"{item.clip}: {_OVERFLOW}"
-                self.items[n] = replace(item, cause=cause)
-        return placed
+            with suppress(UnreadableClip):  # the file has gone since it was captioned
+                limit = self.trained.config.video.max_pixels
+                start, end = time_span(clip.path, limit) or (None, None)
+        return {"path": str(clip.path), "start": start, "end": end}
 
 
-def request_clips(trained: TrainedModel, clips: Sequence[Clip], cache: bool = True) -> Request:
-    """Extract the features of clips. One that cannot be read becomes an item with a cause."""
-    extraction = trained.extract(clips, cache=cache)
-    items = [Item(clip.id, cause=extraction.failures.get(clip), media=clip) for clip in clips]
-    return Request(items, extraction.features)
+def decode_inputs(
+    trained: TrainedModel,
+    inputs: Sequence[PathLike] = (),
+    clips: Sources = _NO_SOURCES,
+    *,
+    window: float | None = None,
+    translator: TrainedModel | None = None,
+    force: Path | None = None,
+    beam: int | None = None,
+    n_best: int = 1,
+    attention: bool = False,
+) -> Decoded:
+    """Do the work of the command `decode`, whose help describes the arguments."""
+    if not force:
+        trained.predictor(beam, n_best)  # a beam past its limit is refused before any extraction
+    if translator:
+        check_chain(trained, translator)
+    if window is not None:
+        batch = batch_of_windows(trained, inputs, window)
+    elif trained.config.reads_text:
+        batch = batch_of_lines(trained, _read_text_files(inputs), clips)
+    else:
+        batch = batch_of_clips(trained, inputs, clips)
+    if force:
+        found = batch.force(trained, read_lines(force), attention)
+    else:
+        found = batch.decode(trained, beam, n_best, attention)
+    texts = translate_captions(trained, translator, best_texts(found)) if translator else None
+    return Decoded(trained, batch.items, found, texts)
 
 
-def request_captions(trained: TrainedModel, inputs: Sequence[str], clips: Sources) -> Request:
-    """Prepare a captioner's inputs, which are files and folders.
-
-    If `clips` names videos or features, the inputs are ids there, and no input means all of them.
-    """
-    if clips.features or (clips.videos and inputs):
-        ids = list(inputs) or list(open_features(Path(clips.features or "")).ids)
-        features, items = _look_up(trained, ids, clips)
-        return Request([items[clip] for clip in ids], features)
-    paths = [Path(path) for path in ([clips.videos] if clips.videos else inputs)]
-    if not paths:
-        raise UserError("Name the videos, images or folders to caption, or give `features`.")
-    problems: dict[Path, str] = {}
-    listed = list_clips(paths, problems)
-    if not listed and not problems:
-        raise UserError(f"There is no video or image in {', '.join(map(str, paths))}.")
-    request = request_clips(trained, listed)
-    return Request(request.items + _unlisted(problems), request.features)
-
-
-def _unlisted(problems: Mapping[Path, str]) -> list[Item]:
-    return [Item(p.stem, cause=cause, media=Clip(p.stem, p)) for p, cause in problems.items()]
-
-
-def request_windows(trained: TrainedModel, paths: Sequence[PathLike], seconds: float) -> Request:
-    """Divide each video into windows of `seconds`, ignoring any subtitle file beside it."""
-    from msvdtr_tf.video.shots import cut_into_windows  # imports PyAV
-
-    if trained.config.reads_text:
-        raise UserError(f"Only a captioner decodes in windows, and {trained.run.path} translates.")
-    problems: dict[Path, str] = {}
-    videos = media_files(map(Path, paths), problems)
-    if not videos and not problems:
-        raise UserError("Name the videos to cut into windows, or a folder that holds some.")
-    windows, unreadable = [], _unlisted(problems)
-    for video in videos.values():
-        try:
-            windows += cut_into_windows(video, seconds, max_pixels=trained.config.video.max_pixels)
-        except UnreadableClip as cause:
-            unreadable.append(Item(video.id, cause=str(cause), media=video))
-    request = request_clips(trained, windows)
-    return Request(request.items + unreadable, request.features)
+def _read_text_files(names: Sequence[PathLike]) -> list[str]:
+    files = (read_standard_input() if n == "-" else read_lines(Path(n)) for n in names or ["-"])
+    return [line for lines in files for line in lines]
 
 
 def subtitle(
@@ -194,150 +159,14 @@ def subtitle(
         UserError: If the video cannot be read, or the two models do not fit together.
     """
     require_one_video([video])
-    if translator:
-        check_chain(captioner, translator)
-    request = request_windows(captioner, [video], window)
-    request.raise_problems()
-    texts = best_texts(request.decode(captioner, None, 1, attention=False))
-    return request.cues(translate_captions(captioner, translator, texts) if translator else texts)
-
-
-def place_of(item: Item, trained: TrainedModel) -> dict[str, str | float | None]:
-    """Return the `path`, `start` and `end` of an item's clip, or nothing if it has no file."""
-    if (clip := item.media) is None:
-        return {}
-    times = None if clip.end is None else (clip.start, clip.end)
-    if not (times or item.cause):
-        from msvdtr_tf.video.shots import time_span  # imports PyAV
-
-        with suppress(UnreadableClip):  # the file has gone since it was captioned
-            times = time_span(clip.path, trained.config.video.max_pixels)
-    return dict(
-        zip(("path", "start", "end"), (str(clip.path), *(times or (None, None))), strict=True)
-    )
+    decoded = decode_inputs(captioner, [video], window=window, translator=translator)
+    decoded.raise_problems()
+    return decoded.cues()
 
 
 def require_one_video(paths: Sequence[PathLike]) -> None:
     if len(paths) != 1 or Path(paths[0]).is_dir():
         raise UserError("Subtitles are written for one video at a time. Name just its file.")
-
-
-def best_texts(results: Sequence[Sequence[Hypothesis]]) -> list[str]:
-    return [best[0].text if best else "" for best in results]
-
-
-def request_translations(trained: TrainedModel, lines: Sequence[str], clips: Sources) -> Request:
-    """Prepare a translator's inputs. For a multimodal one, each line is `id<TAB>sentence`."""
-    if not trained.config.reads_video:
-        if clips.videos or clips.features:
-            raise UserError(f"{trained.run.path} is a translator, which sees no clips.")
-        return Request([Item(source=line) for line in lines])
-    pairs = [line.split("\t", 1) for line in lines]
-    ids = [pair[0].strip() for pair in pairs if len(pair) == 2]
-    features, found = _look_up(trained, ids, clips)
-    items = []
-    for number, pair in enumerate(pairs, 1):
-        clip = pair[0].strip()
-        if not "".join(pair).strip():
-            items.append(Item())
-        elif len(pair) == 1:
-            items.append(Item(cause=f"line {number}: it should be id<TAB>sentence"))
-        else:
-            items.append(replace(found[clip], source=pair[1]))
-    return Request(items, features)
-
-
-def _look_up(
-    trained: TrainedModel, ids: Sequence[str], clips: Sources
-) -> tuple[Features, Mapping[str, Item]]:
-    """Return the features of the ids that have some, and an item for every id."""
-    wanted, items = Corpus({"test": [Row(clip, {}) for clip in ids]}), {}
-    if clips.features:
-        stored = open_features(Path(clips.features))
-        features = stored.renamed(match_ids(wanted, stored.ids, stored.file_of))
-    elif clips.videos:
-        request = request_clips(trained, list(find_clips(wanted, Path(clips.videos)).values()))
-        assert request.features is not None
-        features, items = request.features, {item.clip or "": item for item in request.items}
-    else:
-        raise UserError(NO_CLIPS)
-    place = clips.features or clips.videos
-    causes = {clip: f"{clip}: not in {place}" for clip in ids if clip not in features}
-    if trained.needs and features.ids:
-        causes |= _bad_features(features, trained.needs)
-    return features, {clip: items.get(clip) or Item(clip, cause=causes.get(clip)) for clip in ids}
-
-
-def _bad_features(features: Features, needs: FeatureNeeds) -> dict[str, str]:
-    """Return the fault of each unusable array, or raise a UserError if none can be used."""
-    needs.check(features, [])
-    faults = {}
-    for clip in features.ids:
-        try:
-            features.check([clip], needs.width)
-        except UserError as error:
-            faults[clip] = str(error)
-    if len(faults) == len(features.ids):
-        raise UserError(faults[features.ids[0]])
-    return faults
-
-
-def translate_captions(
-    captioner: TrainedModel, translator: TrainedModel, captions: Sequence[str]
-) -> list[str]:
-    """Translate captions, using the translator's own search settings.
-
-    Args:
-        captioner: The model that wrote the captions. If it writes lower case and the translator
-            was trained on cased text, each caption first gets a capital and a full stop.
-        translator: A model that translates from the captioner's language.
-        captions: The sentences to translate.
-
-    Returns:
-        A translation for each caption. An empty caption stays empty.
-
-    Raises:
-        UserError: If the two models do not fit together.
-    """
-    check_chain(captioner, translator)
-    written, read = captioner.config.target, translator.config.source
-    if written.normalize == "caption" and read.normalize != "caption":
-        captions = [as_sentence(caption, written.language or "") for caption in captions]
-    distinct = list(dict.fromkeys(filter(None, captions)))
-    found = dict(zip(distinct, best_texts(translator.decode(distinct)), strict=True))
-    return [found.get(caption, "") for caption in captions]
-
-
-def check_chain(captioner: TrainedModel, translator: TrainedModel) -> None:
-    """Raise a UserError unless `translator` can translate what `captioner` writes."""
-    for trained, task in (captioner, "caption"), (translator, "translate"):
-        if trained.config.task != task:
-            raise UserError(
-                f"To translate captions, a {task} run is needed in place of {trained.run.path}, "
-                f"which is a {trained.config.task} run."
-            )
-    written, read = captioner.config.target.language, translator.config.source.language
-    if canonical(written or "") != canonical(read or ""):
-        raise UserError(
-            f"{captioner.run.path} writes {written}, but {translator.run.path} translates from "
-            f"{read} to {translator.config.target.language}. Use a translator from {written}."
-        )
-
-
-def as_sentence(caption: str, language: str) -> str:
-    """Give a caption a capital letter and a full stop, where it lacks them.
-
-    >>> as_sentence("iki kedi uyuyor", "tr"), as_sentence("it rains!", "en")
-    ('İki kedi uyuyor.', 'It rains!')
-    """
-    dotted = base_language(language) in DOTLESS_I_LANGUAGES
-    text = regex.sub(
-        r"(?<=^\p{P}*)\p{Ll}",
-        lambda letter: "İ" if dotted and letter[0] == "i" else letter[0].title(),
-        " ".join(caption.split()).rstrip(",;: "),
-    )
-    is_closed = regex.search(r"[\p{Sentence_Terminal}…]\p{P}*$", text)
-    return text if is_closed or not text else f"{text}."
 
 
 def run_translator(run: Path, source: str | None = None, target: str | None = None) -> Translator:

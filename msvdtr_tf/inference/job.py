@@ -1,10 +1,8 @@
 """`caption`: captions files and folder trees, and writes the results so that a job can resume."""
 
 import errno
-import json
 import logging
 import os
-import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, suppress
@@ -17,22 +15,17 @@ from msvdtr_tf.catalog import DEFAULT_CAPTIONER
 from msvdtr_tf.corpus import Clip
 from msvdtr_tf.corpus.clips import media_files
 from msvdtr_tf.datasets.sources import PathLike
-from msvdtr_tf.errors import UserError, suggest
+from msvdtr_tf.errors import UserError
 from msvdtr_tf.inference import subtitles
-from msvdtr_tf.inference.captioner import (
-    CaptionedFile,
-    Captioner,
-    Languages,
-    Model,
-    Part,
-    check_splitting,
-)
+from msvdtr_tf.inference.captioner import Captioner, Languages, Model
+from msvdtr_tf.inference.parts import Part, check_splitting
+from msvdtr_tf.inference.segments import CaptionedFile
+from msvdtr_tf.inference.writers import Writer
 from msvdtr_tf.progress import progress_bar
 from msvdtr_tf.storage.atomic import refuse_overwrite, write_bytes, writing
 
 logger = logging.getLogger(__name__)
 
-FORMATS = ("tsv", "jsonl", *subtitles.FORMATS)
 _SECONDS_BETWEEN_NOTES = 30
 _LONG_VIDEO_SECONDS = 60
 
@@ -94,14 +87,10 @@ class CaptionJob:
         window: float | None,
         output_dir: PathLike | None,
     ) -> None:
-        self.format = format or ("tsv" if output_dir is None else "srt")
-        if self.format not in FORMATS:
-            raise UserError(
-                f"There is no `format` called {format!r}. {suggest(self.format, FORMATS)}"
-            )
+        format = format or ("tsv" if output_dir is None else "srt")
         check_splitting(shots, window)
-        self.writes_subtitles = self.format in subtitles.FORMATS
-        self._shots, self._window = shots or (self.writes_subtitles and not window), window
+        self._shots, self._window = shots or (format in subtitles.FORMATS and not window), window
+        self.writer = Writer(format, is_timed=self._shots or window is not None)
         paths = list(map(Path, [inputs] if isinstance(inputs, str | os.PathLike) else inputs))
         self._unlisted: dict[Path, str] = {}
         self.files = list(media_files(paths, self._unlisted).values())
@@ -128,7 +117,7 @@ class CaptionJob:
             return
         for language in languages:  # a translator that fails to load should do so before the work
             captioner.translator_for(language)
-        with closing(_Progress(pending, by_size=self._is_timed)) as progress:
+        with closing(_Progress(pending, by_size=self.writer.is_timed)) as progress:
             for result in captioner.stream(
                 pending, languages, shots=self._shots, window=self._window, on_batch=progress.add
             ):
@@ -139,32 +128,12 @@ class CaptionJob:
                 yield result
                 progress.bar.refresh()
 
-    def render(self, result: CaptionedFile, language: str | None = None) -> bytes:
-        """Return a file's captions as UTF-8 in the job's format. `language` is for subtitles."""
-        if self.writes_subtitles:
-            return result.subtitles(self.format, language).encode() if result.segments else b""
-        lines = []
-        for segment in result.segments:
-            if self.format == "jsonl":
-                record = {"id": result.id, "path": str(result.path), **vars(segment)}
-                lines.append(json.dumps(record, ensure_ascii=False))
-            else:
-                times = ["" if t is None else f"{t:.3f}" for t in (segment.start, segment.end)]
-                cells = [result.id, *times * self._is_timed, *segment.captions.values()]
-                lines.append("\t".join(re.sub(r"[\t\r\n]", " ", cell) for cell in cells))
-        # A file name need not be UTF-8. Its stray bytes become escapes that JSON reads back.
-        return "".join(f"{line}\n" for line in lines).encode(errors="backslashreplace")
-
-    @property
-    def _is_timed(self) -> bool:
-        return self._shots or self._window is not None
-
     def _outputs(self, file: Path, languages: Sequence[str]) -> dict[str | None, Path]:
         """Return the files to write for an input: one for each language of subtitles, else one."""
         stem = self._stems[file]
-        if self.writes_subtitles:
-            return {code: Path(f"{stem}.{code}.{self.format}") for code in languages}
-        return {None: Path(f"{stem}.{'-'.join(languages)}.{self.format}")}
+        if self.writer.writes_subtitles:
+            return {code: Path(f"{stem}.{code}.{self.writer.format}") for code in languages}
+        return {None: Path(f"{stem}.{'-'.join(languages)}.{self.writer.format}")}
 
     def _is_done(self, file: Path, languages: Sequence[str]) -> bool:
         if not self._stems:
@@ -178,7 +147,7 @@ class CaptionJob:
         for language, path in self._outputs(result.path, languages).items():
             try:
                 if not os.path.isfile(path):  # noqa: PTH113 (someone may have corrected it)
-                    write_bytes(path, self.render(result, language))
+                    write_bytes(path, self.writer.render(result, language))
             except UserError as error:
                 if getattr(error.__cause__, "errno", None) != errno.ENAMETOOLONG:
                     raise
@@ -187,7 +156,7 @@ class CaptionJob:
     def _report(self, result: CaptionedFile) -> None:
         if result.error:
             logger.warning("Cannot caption %s: %s.", result.path, result.error)
-        elif not self._is_timed and (result.segments[0].end or 0) > _LONG_VIDEO_SECONDS:
+        elif not self.writer.is_timed and (result.segments[0].end or 0) > _LONG_VIDEO_SECONDS:
             logger.info("%s is long for one caption. `shots` gives one for each shot.", result.path)
 
 
@@ -228,7 +197,7 @@ class _Progress:
     def add(self, parts: Sequence[Part]) -> None:
         for part in parts:
             self._files += part.is_last
-            if part.clip:
+            if not part.cause:
                 self._done += self._weights[part.file.path] / part.count
             else:  # a bad file takes no time, so it must not count towards the speed
                 self._total -= self._weights[part.file.path]

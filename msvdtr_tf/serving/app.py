@@ -23,7 +23,8 @@ from starlette.requests import ClientDisconnect
 from starlette.responses import JSONResponse, Response, StreamingResponse
 
 from msvdtr_tf.errors import UserError, suggest
-from msvdtr_tf.inference.captioner import CaptionedFile, check_splitting
+from msvdtr_tf.inference.parts import check_splitting
+from msvdtr_tf.inference.segments import CaptionedFile
 from msvdtr_tf.inference.subtitles import FORMATS
 from msvdtr_tf.language.codes import base_language
 from msvdtr_tf.serving.admission import CLIENT_LEFT, Admission, Metrics

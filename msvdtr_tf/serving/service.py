@@ -10,8 +10,10 @@ from typing import Any
 from PIL import Image
 
 from msvdtr_tf.errors import UserError
-from msvdtr_tf.inference.captioner import CaptionedFile, Captioner, Model, Part
-from msvdtr_tf.inference.decode import best_texts
+from msvdtr_tf.inference.captioner import Captioner, Model
+from msvdtr_tf.inference.parts import Part
+from msvdtr_tf.inference.segments import CaptionedFile
+from msvdtr_tf.inference.sentences import best_texts
 from msvdtr_tf.inference.trained import TrainedModel, load
 from msvdtr_tf.language.codes import base_language
 from msvdtr_tf.serving.batching import Batcher

@@ -11,7 +11,7 @@ import tensorflow as tf
 import msvdtr_tf
 from msvdtr_tf.datasets.sources import Sources
 from msvdtr_tf.decoding.mbr import load_utility
-from msvdtr_tf.inference.decode import check_chain
+from msvdtr_tf.inference.translating import check_chain
 from msvdtr_tf.text import load_tokenizer
 from msvdtr_tf.training.fit import new_job, read_setup, resumed_job
 from msvdtr_tf.training.self_critical import SelfCriticalStage

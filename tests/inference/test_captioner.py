@@ -14,7 +14,9 @@ from msvdtr_tf.corpus import Clip
 from msvdtr_tf.corpus.sample import RATE, SIZE, write_video
 from msvdtr_tf.errors import UserError
 from msvdtr_tf.inference.captioner import Captioner, Segment
-from msvdtr_tf.inference.decode import as_sentence, best_texts, translate_captions
+from msvdtr_tf.inference.decode import translate_captions
+from msvdtr_tf.inference.sentences import best_texts
+from msvdtr_tf.inference.translating import as_sentence
 from tests.untrained_runs import make_captioner, make_translator
 
 RED, BLUE = (255, 0, 0), (0, 0, 255)
@@ -166,7 +168,7 @@ def test_a_tree_is_mirrored_and_a_second_job_does_only_what_is_left(run, tmp_pat
 
 
 def test_progress_notes_give_the_time_left(run, video, monkeypatch):
-    monkeypatch.setattr("msvdtr_tf.inference.captioning.monotonic", count(step=60).__next__)
+    monkeypatch.setattr("msvdtr_tf.inference.job.monotonic", count(step=60).__next__)
     notes = run(video, "--window", 0.5).stderr
     assert "40%, 0 of 1 files done, about 01:30 left" in notes
     assert "80%, 0 of 1 files done, about 00:30 left" in notes

@@ -10,7 +10,7 @@ from msvdtr_tf.corpus import Clip
 from msvdtr_tf.corpus.sample import write_video
 from msvdtr_tf.datasets.sources import Sources
 from msvdtr_tf.errors import UserError
-from msvdtr_tf.inference.decode import request_captions
+from msvdtr_tf.inference.decode import decode_inputs
 from msvdtr_tf.inference.trained import MOST_PREDICTORS
 from msvdtr_tf.video import extraction, feature_origin
 from tests.untrained_runs import make_run
@@ -57,11 +57,10 @@ def test_only_recently_used_predictors_are_kept(captioner):
 
 
 def decode_all(captioner, inputs=(), **sources):
-    request = request_captions(captioner, inputs, Sources(**sources))
-    results = request.decode(captioner, 2, 1, attention=False)
+    decoded = decode_inputs(captioner, inputs, Sources(**sources), beam=2)
     with pytest.raises(UserError, match="the others are done") as refusal:
-        request.raise_problems()
-    done = [item.clip for item, best in zip(request.items, results, strict=True) if best]
+        decoded.raise_problems()
+    done = [item.id for item, best in zip(decoded.items, decoded.found, strict=True) if best]
     return done, str(refusal.value)
 
 

@@ -14,7 +14,8 @@ from PIL import Image
 from prometheus_client.parser import text_string_to_metric_families
 
 from msvdtr_tf.inference import captioner as captioning
-from msvdtr_tf.inference.decode import as_sentence, best_texts
+from msvdtr_tf.inference.sentences import best_texts
+from msvdtr_tf.inference.translating import as_sentence
 from msvdtr_tf.serving import admission, app
 from msvdtr_tf.serving.batching import Batcher
 from msvdtr_tf.serving.service import Service

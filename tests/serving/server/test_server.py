@@ -11,7 +11,7 @@ import httpx
 import pytest
 
 from msvdtr_tf.errors import UserError
-from msvdtr_tf.inference.decode import best_texts
+from msvdtr_tf.inference.sentences import best_texts
 from msvdtr_tf.serving.service import Service
 
 

@@ -1,0 +1,67 @@
+"""Divides a file into the parts that get a caption each: its shots, its windows, or all of it."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+
+from msvdtr_tf.corpus import Clip
+from msvdtr_tf.errors import UserError
+from msvdtr_tf.inference.segments import CaptionedFile, Segment
+from msvdtr_tf.inference.sentences import Item
+from msvdtr_tf.video.inputs import UnreadableClip
+from msvdtr_tf.video.shots import check_window, cut_into_shots, cut_into_windows, time_span
+
+
+@dataclass(kw_only=True)
+class Part(Item):
+    """A shot, a window or a whole file that is waiting to be captioned.
+
+    Attributes:
+        file: The result that will receive its captions.
+        times: Its start and end in seconds, which are None for an image.
+        count: How many parts the file has.
+        is_last: Whether it is the last of them.
+    """
+
+    file: CaptionedFile
+    times: tuple[float | None, float | None] = (None, None)
+    count: int = 1
+    is_last: bool = True
+
+    def finish(self, captions: dict[str, str]) -> None:
+        """Add this part's segment to its file, or else the cause of its failure."""
+        if self.cause:
+            place = f"at {self.times[0]} s, " if self.count > 1 else ""
+            self.file.error = self.file.error or place + self.cause
+        else:
+            self.file.segments.append(Segment(*self.times, captions))
+
+
+def check_splitting(shots: bool, window: float | None) -> None:
+    """Refuse a wrong way to divide videos. Callers use it before they load a model."""
+    if window is not None:
+        check_window(window)
+        if shots:
+            raise UserError("`shots` does not go with `window`. Leave one of them out.")
+
+
+def split_file(whole: Clip, shots: bool, window: float | None, max_pixels: int) -> list[Part]:
+    """Return a file's parts in order of time. A file that cannot be read has one, with a cause."""
+    check_splitting(shots, window)
+    file = CaptionedFile(whole.id, whole.path)
+    try:
+        times, clips = time_span(whole.path, max_pixels), []
+        if times and shots:
+            clips = cut_into_shots(whole, max_pixels=max_pixels)
+        elif times and window:
+            clips = cut_into_windows(whole, window, max_pixels=max_pixels)
+    except UnreadableClip as cause:
+        file.error = str(cause)
+        return [Part(whole.id, whole, cause=file.error, file=file)]
+    if len(clips) < 2:
+        name = clips[0].id if clips else whole.id
+        return [Part(name, Clip(whole.id, whole.path), file=file, times=times or (None, None))]
+    spans = pairwise([*(clip.start for clip in clips), clips[-1].end])
+    return [
+        Part(clip.id, clip, file=file, times=span, count=len(clips), is_last=clip is clips[-1])
+        for clip, span in zip(clips, spans, strict=True)
+    ]

@@ -1,0 +1,80 @@
+"""The results of captioning: a file's segments, each with its times and its captions."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from msvdtr_tf.errors import UserError
+from msvdtr_tf.inference.subtitles import (
+    DEFAULT_WINDOW,
+    LINE_LENGTH,
+    Cue,
+    format_subtitles,
+    merge_cues,
+)
+from msvdtr_tf.language.codes import base_language
+
+
+@dataclass(frozen=True)
+class Segment:
+    """A part of a video, or a whole file, with its captions.
+
+    Attributes:
+        start: The second at which the part starts, or None for an image.
+        end: The second at which it ends, or None for an image.
+        captions: A sentence for each language code, such as `{"tr": "Bir kedi uyuyor."}`.
+    """
+
+    start: float | None
+    end: float | None
+    captions: dict[str, str]
+
+
+@dataclass
+class CaptionedFile:
+    """The captions of one video or image.
+
+    Attributes:
+        id: The file's name without its ending, with its folders if another file has that name.
+        path: The file.
+        segments: Its parts in order of time. A file that was captioned whole has one.
+        error: Why the file, or a part of it, could not be read. None if all of it was captioned.
+    """
+
+    id: str
+    path: Path
+    segments: list[Segment] = field(default_factory=list)
+    error: str | None = None
+
+    def subtitles(self, kind: str = "srt", language: str | None = None) -> str:
+        """Format the captions as subtitles, with lines of at most 42 characters.
+
+        Args:
+            kind: `srt` or `vtt`.
+            language: The code of the language to show. By default, a cue shows all the languages,
+                one under the other.
+
+        Returns:
+            The text of the file. An image's caption is shown for five seconds.
+
+        Raises:
+            UserError: If `kind` is unknown, or the file was not captioned in `language`.
+        """
+        return format_subtitles(self.cues(language), kind, line_length=LINE_LENGTH)
+
+    def cues(self, language: str | None = None) -> list[Cue]:
+        """Turn the captions into subtitles. Adjoining segments with the same text share one.
+
+        Args:
+            language: As for `subtitles`.
+
+        Returns:
+            The cues, which `format_subtitles` writes as a file.
+        """
+        cues = []
+        for segment in self.segments:
+            codes = [base_language(language)] if language else list(segment.captions)
+            if codes[0] not in segment.captions:
+                raise UserError(f"{self.path} was not captioned in {language}.")
+            text = "\n".join(segment.captions[code] for code in codes)
+            cues.append(Cue(segment.start or 0.0, segment.end or DEFAULT_WINDOW, text))
+        return merge_cues(cues)
