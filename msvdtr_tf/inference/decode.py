@@ -15,7 +15,7 @@ from msvdtr_tf.decoding import Hypothesis
 from msvdtr_tf.errors import UserError
 from msvdtr_tf.inference.inputs import batch_of_clips, batch_of_lines, batch_of_windows
 from msvdtr_tf.inference.sentences import Item, best_texts
-from msvdtr_tf.inference.subtitles import DEFAULT_WINDOW, Cue
+from msvdtr_tf.inference.subtitles import DEFAULT_WINDOW, Cue, merge_cues
 from msvdtr_tf.inference.trained import TrainedModel, load
 from msvdtr_tf.inference.translating import check_chain, translate_captions
 from msvdtr_tf.inference.writers import tsv_row
@@ -76,10 +76,11 @@ class Decoded:
         """Return the subtitles of one video that was decoded in windows."""
         from msvdtr_tf.inference.parts import Part  # imports PyAV
 
-        parts = [item for item in self.items if isinstance(item, Part)]
-        for part, text in zip(parts, self.texts, strict=False):
-            part.finish({"": text})
-        return parts[0].file.cues() if parts else []
+        return merge_cues(
+            Cue(item.times[0] or 0.0, item.times[1] or DEFAULT_WINDOW, text)
+            for item, text in zip(self.items, self.texts, strict=True)
+            if isinstance(item, Part)
+        )
 
     def raise_problems(self) -> None:
         """Raise a UserError that names each input that got no sentence, if there is one."""

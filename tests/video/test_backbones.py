@@ -106,7 +106,7 @@ def test_a_failed_or_wrong_download_is_an_error(monkeypatch, tmp_path, name, cli
         load_backbone(name)
     (tmp_path / "page").write_text("<html>Sign in</html>")
     monkeypatch.setattr(client, function, lambda *arguments, **options: tmp_path / "page")
-    with pytest.raises(UserError, match="its checksum (differs|is not)"):
+    with pytest.raises(UserError, match=r"its checksum (differs|is not)"):
         load_backbone(name)
 
 
