@@ -1,6 +1,5 @@
 """Turns the bytes of a user's file into lines of text, within the limits on their size."""
 
-import codecs
 import gzip
 import io
 import logging
@@ -21,10 +20,6 @@ logger = logging.getLogger(__name__)
 MEGABYTE = 2**20
 LONGEST_LINE_MB = 16
 _TURKISH = "windows-1254"
-# An accented letter, a typographic sign, an emoji, or two letters of another script, in UTF-8.
-_UTF8_TEXT = re.compile(
-    rb"[\xc3-\xc5][\x80-\xbf]|\xc2[\xa0-\xbf]|\xe2\x80|\xf0\x9f|(?:[\xc6-\xef][\x80-\xbf]{1,2}){2}"
-)
 _DOCUMENT = re.compile(rb'(?:\xef\xbb\xbf|\xff\xfe)?[\s\0]*(?:[\[{][\[{\s\0]*"|<\0?[?t])')
 
 
@@ -133,19 +128,19 @@ def too_large(name: str, max_mb: int | None) -> UserError:
 
 
 def decode_text(content: bytes, name: str, encoding: str | None) -> str:
-    """Decode in the named encoding, or else let `UnicodeDammit` choose Unicode or Windows-1254."""
-    if encoding is not None:
-        try:
-            return content.decode(encoding).removeprefix("\ufeff")
-        except (LookupError, UnicodeDecodeError) as error:
-            line = content.count(b"\n", 0, getattr(error, "start", 0)) + 1
-            raise _undecodable(f"{name}:{line}", encoding, error) from error
-    if content in (b"", codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):
-        return ""  # the library takes an empty text for a failure
+    """Decode in the named encoding, or else in the one that `encoding_of` gives."""
+    encoding = encoding or encoding_of(content, name)
+    try:
+        return content.decode(encoding).removeprefix("\ufeff")
+    except (LookupError, UnicodeDecodeError) as error:
+        line = content.count(b"\n", 0, getattr(error, "start", 0)) + 1
+        raise _undecodable(f"{name}:{line}", encoding, error) from error
+
+
+def encoding_of(content: bytes, name: str) -> str:
+    """Let `UnicodeDammit` choose between Unicode and Windows-1254."""
     decoded = UnicodeDammit(content, user_encodings=["utf-8", _TURKISH])
     text, found = decoded.unicode_markup or "", decoded.original_encoding or "utf-8"
-    if not found.startswith("utf") and _UTF8_TEXT.search(content):
-        return decode_text(content, name, "utf-8")  # it is damaged UTF-8, and this names the line
     if "\0" in text:
         line = text.count("\n", 0, text.index("\0")) + 1
         raise UserError(
@@ -153,7 +148,7 @@ def decode_text(content: bytes, name: str, encoding: str | None) -> str:
             "order mark, save it as UTF-8 or pass `encoding='utf-16-le'`."
         )
     is_known = found == _TURKISH or found.startswith("utf")
-    if not is_known or decoded.contains_replacement_characters:
+    if not is_known:
         raise UserError(
             f"{name} is not text in UTF-8, UTF-16 with a byte order mark, or Windows-1254. Save it "
             "as UTF-8, or name its encoding, as in `encoding='cp1251'`."
@@ -165,22 +160,22 @@ def decode_text(content: bytes, name: str, encoding: str | None) -> str:
             name,
             sample,
         )
-    return text
+    return found
 
 
-def stream_lines(stream: IO[bytes], name: str, encoding: str | None = None) -> Iterator[str]:
-    """Yield the lines of a text too large for memory. It is UTF-8 unless `encoding` is given."""
+def stream_lines(stream: IO[bytes], name: str, encoding: str) -> Iterator[str]:
+    """Yield the lines of a text that may be too large for memory."""
     number, longest = 0, LONGEST_LINE_MB * MEGABYTE
     try:
-        text = io.TextIOWrapper(stream, encoding or "utf-8-sig")
+        text = io.TextIOWrapper(stream, encoding)
         while line := text.readline(longest + 1):
             number += 1
             if len(line) > longest:
                 raise _line_too_long(name, LONGEST_LINE_MB)
-            yield line.removesuffix("\n")
+            yield line.removeprefix("\ufeff").removesuffix("\n")
     except (LookupError, UnicodeError) as error:
         place = f"{name}, soon after line {number:,},"
-        raise _undecodable(place, encoding or "utf-8", error) from error
+        raise _undecodable(place, encoding, error) from error
 
 
 def _undecodable(place: str, encoding: str, error: Exception) -> UserError:

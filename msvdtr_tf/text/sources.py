@@ -1,6 +1,7 @@
 """Streams the sentences of a large text corpus, such as a Wikipedia dump."""
 
 import bz2
+import codecs
 import gzip
 import html
 import io
@@ -19,13 +20,12 @@ import mwparserfromhell
 from mwparserfromhell.nodes import Tag, Wikilink
 from mwparserfromhell.wikicode import Wikicode
 
-from msvdtr_tf.corpus.lines import decode_lines, stream_lines
+from msvdtr_tf.corpus.lines import encoding_of, stream_lines
 from msvdtr_tf.errors import UserError
 
 logger = logging.getLogger(__name__)
 
-# A file up to this size is read whole, so that its encoding can be found. A larger one is streamed.
-SMALL_FILE_BYTES = 16 * 2**20
+SAMPLE_BYTES = 16 * 2**20  # how much of a file's start is used to find its encoding
 _OPENERS: dict[str, Callable[..., Any]] = {".bz2": bz2.open, ".gz": gzip.open, ".xz": lzma.open}
 _LITTER = {"thumbs.db", "desktop.ini", "__macosx"}
 _TABLES = {".tsv", ".csv", ".json", ".tmx", ".srt", ".vtt"}
@@ -44,7 +44,7 @@ def stream_text(paths: Iterable[Path], encoding: str | None = None) -> Iterator[
     Args:
         paths: Files, or folders of files. Each is plain text, WikiExtractor output or a MediaWiki
             dump, and may be compressed as `.gz`, `.bz2` or `.xz`.
-        encoding: The files' encoding, if it is not UTF-8.
+        encoding: The files' encoding, if it is not UTF-8, UTF-16 or Windows-1254.
 
     Yields:
         One line or paragraph at a time, without markup.
@@ -82,14 +82,13 @@ def _is_litter(name: str) -> bool:
 
 
 def _read(stream: IO[bytes], name: str, encoding: str | None) -> Iterator[str]:
-    head = stream.read(SMALL_FILE_BYTES + 1)
+    head = stream.read(SAMPLE_BYTES) + stream.readline(SAMPLE_BYTES)
+    if head.startswith(codecs.BOM_UTF16_LE):
+        head += stream.read(len(head) % 2)  # the second byte of the line feed
     whole = io.BufferedReader(_Rejoined(head, stream))
     if _DUMP_START.match(head[:4096].replace(b"\0", b"")):  # UTF-16 has a NUL beside each letter
         return dump_paragraphs(whole, name)
-    if len(head) <= SMALL_FILE_BYTES:
-        lines = iter(decode_lines(head, name, encoding))
-    else:
-        lines = stream_lines(whole, name, encoding)
+    lines = stream_lines(whole, name, encoding or encoding_of(head, name))
 
     first = list(islice(dropwhile(lambda line: not line.strip(), lines), 1))
     lines = chain(first, lines)

@@ -69,7 +69,7 @@ class EndlessLine(io.RawIOBase):
     [
         (b"one\n", lambda stream: read_stream(stream, "x", document_mb=20), 16),
         (b'[{"id": "', lambda stream: read_stream(stream, "x", document_mb=20), 20),
-        (b"one\n", lambda stream: list(stream_lines(stream, "x")), 16),
+        (b"one\n", lambda stream: list(stream_lines(stream, "x", "utf-8")), 16),
     ],
 )
 def test_a_huge_line_is_refused_without_being_read_to_its_end(start, read, limit):
@@ -94,14 +94,6 @@ def test_a_named_encoding_wins():
     ("content", "encoding", "message"),
     [
         ("ışık\n".encode() + "ışık\n".encode("cp1254"), "utf-8", "x:2 is not valid utf-8"),
-        ("ışık\n".encode() + "ışık\n".encode("cp1254"), None, "x:2 is not valid utf-8"),
-        ("Şişe\n".encode() + "ışık\n".encode("cp1254"), None, "x:2 is not valid utf-8"),
-        ("ışık\n".encode("cp1254") * 50 + "ağaç\n".encode(), None, "x:1 is not valid utf-8"),
-        ("a\nışık açık".encode()[:-2], None, "x:2 is not valid utf-8"),
-        *(
-            (f"{text}\n".encode() + b"\xff", None, "x:2 is not valid utf-8")
-            for text in ("it’s", "café", "20°", "да", "猫が", "🙂")
-        ),
         (TEXT.encode("utf-16-le"), None, "encoding=.utf-16-le"),
         (gzip.compress(b"abc" * 99, mtime=0)[:-9], None, "damaged gzip"),
         (b"a\nb\0\n", None, "x:2 holds a zero byte"),

@@ -38,7 +38,7 @@ def read(folder, name, content, encoding=None):
 @pytest.fixture
 def streamed(monkeypatch):
     """Treat every file as a large one."""
-    monkeypatch.setattr(sources, "SMALL_FILE_BYTES", 100)
+    monkeypatch.setattr(sources, "SAMPLE_BYTES", 100)
 
 
 def test_a_dump_gives_the_prose_of_its_articles(tmp_path):
@@ -72,12 +72,14 @@ def test_the_encoding_of_a_small_file_is_found(tmp_path, encoding):
     assert read(tmp_path, "text.gz", gzip.compress(content)) == ["ışık", "çiğ"]
 
 
-def test_a_large_file_is_utf8_unless_told_otherwise(tmp_path, streamed):
-    text = "ışık\r\n" * 100
-    assert read(tmp_path, "text", text.encode("utf-8-sig")) == ["ışık"] * 100
-    assert read(tmp_path, "text", text.encode("cp1254"), "cp1254") == ["ışık"] * 100
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1254"])
+def test_a_large_file_is_read_as_a_small_one_is(tmp_path, streamed, encoding):
+    assert read(tmp_path, "text", ("ışık\r\n" * 100).encode(encoding)) == ["ışık"] * 100
+
+
+def test_a_large_file_that_changes_its_encoding_is_refused(tmp_path, streamed):
     with pytest.raises(UserError, match="`encoding`"):
-        read(tmp_path, "text", text.encode("cp1254"))
+        read(tmp_path, "text", ("ışık\n" * 100).encode() + "ışık".encode("cp1254"))
 
 
 @pytest.mark.parametrize("as_dump", [False, True])
