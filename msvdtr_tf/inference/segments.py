@@ -2,6 +2,9 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
 
 from msvdtr_tf.errors import UserError
 from msvdtr_tf.inference.subtitles import (
@@ -13,6 +16,8 @@ from msvdtr_tf.inference.subtitles import (
 )
 from msvdtr_tf.language.codes import base_language
 
+Kind = Literal["scene", "text", "blank"]
+
 
 @dataclass(frozen=True)
 class Segment:
@@ -22,11 +27,26 @@ class Segment:
         start: The second at which the part starts, or None for an image.
         end: The second at which it ends, or None for an image.
         captions: A sentence for each language code, such as `{"tr": "Bir kedi uyuyor."}`.
+        kind: `scene`; `text` for a title or a slide; or `blank` for a picture of nothing, such as
+            black, noise or colour bars. The captions of a blank segment are empty.
+        confidence: The estimated chance, from 0 to 1, that the caption is true of the picture.
+            None if nothing checked it.
+        doubtful: Whether a person should look at this caption before it is used.
+        embedding: The picture as a float32 vector of length 1, for search. None if the segment is
+            blank or was not checked.
     """
 
     start: float | None
     end: float | None
     captions: dict[str, str]
+    kind: Kind = "scene"
+    confidence: float | None = None
+    doubtful: bool = False
+    embedding: np.ndarray | None = field(default=None, compare=False, repr=False)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the fields as JSON holds them, which is without the embedding."""
+        return {name: value for name, value in vars(self).items() if name != "embedding"}
 
 
 @dataclass

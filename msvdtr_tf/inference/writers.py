@@ -41,7 +41,7 @@ class Writer:
         lines = []
         for segment in result.segments:
             if self.format == "jsonl":
-                record = {"id": result.id, "path": str(result.path), **vars(segment)}
+                record = {"id": result.id, "path": str(result.path), **segment.to_dict()}
                 lines.append(json.dumps(record, ensure_ascii=False))
             else:
                 times = ["" if t is None else f"{t:.3f}" for t in (segment.start, segment.end)]

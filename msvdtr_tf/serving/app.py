@@ -237,7 +237,7 @@ def _describe(
             code: " ".join(dict.fromkeys(segment.captions[code] for segment in segments))
             for code in languages
         },
-        "segments": [asdict(segment) for segment in segments],
+        "segments": [segment.to_dict() for segment in segments],
     }
     if has_subtitles:
         reply["subtitles"] = {

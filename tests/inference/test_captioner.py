@@ -132,6 +132,9 @@ def test_each_format_prints_the_same_captions(run, captioner, video):
         "start": 0,
         "end": 5,
         "captions": captions,
+        "kind": "scene",
+        "confidence": None,
+        "doubtful": False,
     }
     rows = [
         line.split("\t") for line in run(video, "--target", "en,tr", "--shots").stdout.splitlines()

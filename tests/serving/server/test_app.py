@@ -74,7 +74,8 @@ def test_a_video_gets_the_caption_of_decode(start, english, videos):
     (text,) = best_texts(english.decode(videos=[videos["red"]]))
     segment = {"start": 0, "end": 2, "captions": {"en": as_sentence(text, "en")}}
     reply = post(start(), videos["red"], "C:\\films\\kış.MP4", target="en").json()
-    assert reply == {"id": "kış", **segment, "segments": [segment]}
+    unchecked = {"kind": "scene", "confidence": None, "doubtful": False}
+    assert reply == {"id": "kış", **segment, "segments": [segment | unchecked]}
 
 
 @pytest.mark.parametrize("options", [{}, {"target": "en,tr", "shots": True}, {"window": 1}])
