@@ -7,8 +7,9 @@ import importlib
 import json
 import logging
 import os
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, ClassVar, TypeAlias
 
 import keras
 import numpy as np
@@ -34,26 +35,34 @@ Arrays = dict[str, np.ndarray]
 Layer: TypeAlias = keras.layers.Layer
 
 
-def export_ctranslate2(trained: TrainedModel, out: Path, quantization: str | None = None) -> Path:
-    """Write the new folder `out`, and return it."""
-    _require_convertible(trained)
-    if quantization not in (None, "int8"):
-        raise UserError(f"There is no quantization called {quantization!r}. Choose int8, or none.")
-    if os.path.lexists(out):
-        raise UserError(f"{out} exists already. Remove it, or give another `out`.")
-    try:
-        importlib.import_module("ctranslate2")
-    except ImportError as error:
-        raise UserError(
-            f"This export needs the package ctranslate2 ({error}). In the project's folder: "
-            'pip install ".[ctranslate2]"'
-        ) from error
-    _warn_of_what_is_lost(trained.config)
-    with new_folder(out) as draft:
-        write_folder(draft, trained.generator, quantization)
-        exact = quantization is None and trained.model.compute_dtype == "float32"
-        _compare(draft, trained.generator, _LOG_PROBABILITY_TOLERANCE if exact else np.inf)
-    return out
+@dataclass(frozen=True)
+class CTranslate2Format:
+    """One folder that CTranslate2 loads. The attribute is an argument of `export`."""
+
+    folder_ending: ClassVar[str] = "-ctranslate2"
+    quantization: str | None = None
+
+    def write(self, trained: TrainedModel, out: Path) -> Path:
+        """Write the new folder `out`, and return it."""
+        _require_convertible(trained)
+        quantization = self.quantization
+        if quantization not in (None, "int8"):
+            raise UserError(f"There is no quantization called {quantization!r}. Choose int8.")
+        if os.path.lexists(out):
+            raise UserError(f"{out} exists already. Remove it, or give another `out`.")
+        try:
+            importlib.import_module("ctranslate2")
+        except ImportError as error:
+            raise UserError(
+                f"This export needs the package ctranslate2 ({error}). In the project's folder: "
+                'pip install ".[ctranslate2]"'
+            ) from error
+        _warn_of_what_is_lost(trained.config)
+        with new_folder(out) as draft:
+            write_folder(draft, trained.generator, quantization)
+            exact = quantization is None and trained.model.compute_dtype == "float32"
+            _compare(draft, trained.generator, _LOG_PROBABILITY_TOLERANCE if exact else np.inf)
+        return out
 
 
 def _require_convertible(trained: TrainedModel) -> None:

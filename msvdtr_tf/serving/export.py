@@ -1,50 +1,20 @@
-"""Exports a trained model for TensorFlow Serving, and checks the export before it is published."""
+"""`export`: writes a model in a format that another program serves."""
 
-import logging
 import re
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import fields
 from pathlib import Path
-
-import numpy as np
-import tensorflow as tf
-from google.protobuf import text_format
-from tensorflow_serving.apis.prediction_log_pb2 import PredictionLog
-from tensorflow_serving.config.model_server_config_pb2 import ModelServerConfig
+from typing import Any
 
 from msvdtr_tf.datasets.sources import PathLike
-from msvdtr_tf.decoding.mbr import load_utility
 from msvdtr_tf.errors import UserError, suggest
 from msvdtr_tf.inference.trained import TrainedModel
-from msvdtr_tf.serving.checks import Probe, ServedModel, find_obstacles, make_probes
-from msvdtr_tf.serving.ctranslate2 import export_ctranslate2
+from msvdtr_tf.serving.ctranslate2 import CTranslate2Format
 from msvdtr_tf.serving.limits import RequestLimits
-from msvdtr_tf.serving.signatures import FRAMES, N_BEST, save_model
-from msvdtr_tf.storage.atomic import atomic_folder, write_text
-from msvdtr_tf.storage.locks import file_lock
-from msvdtr_tf.video import Backbone, feature_origin, load_backbone
+from msvdtr_tf.serving.saved_model import SavedModelFormat
 
-logger = logging.getLogger(__name__)
-
-_FORMATS = ("savedmodel", "ctranslate2")
+# A format is a dataclass of the options that it takes, with a `folder_ending` and a `write` method.
+FORMATS: dict[str, Any] = {"savedmodel": SavedModelFormat, "ctranslate2": CTranslate2Format}
 _DEFAULT_LIMITS = RequestLimits()
-_SCORE_TOLERANCE = 1e-3  # a session may fuse ops differently, which changes the rounding
-_CHECKING_DEVICE = "/CPU:0"  # a GPU multiplies in TF32, which would exceed that tolerance
-# A server that watches the folder ignores these, because their names are not numbers.
-_DRAFT, _LOCK = ".unfinished", ".export-lock"
-WARMUP_FILE = Path("assets.extra", "tf_serving_warmup_requests")
-CONFIG_FILE = "models.config"
-BATCHING_FILE = "batching.config"
-_BATCHING = """\
-# For tensorflow_model_server --enable_batching --batching_parameters_file=<this file>.
-max_batch_size { value: 32 }
-batch_timeout_micros { value: 5000 }
-max_enqueued_batches { value: 16 }
-# Never set this to true. The server would pad short clips with copies of their first value, which
-# the model reads as frames, and captions would change. Have clients pad to one frame count.
-pad_variable_length_inputs: false
-"""
 
 
 def export(
@@ -75,47 +45,19 @@ def export(
         UserError: The model cannot be exported in this format, the folder cannot be written, or
             the export does not answer as the run does. No version is then added.
     """
-    if format not in _FORMATS:
-        raise UserError(f"There is no format called {format!r}. {suggest(format, _FORMATS)}")
-    trained = trained.for_export()
-    default = Path("saved_models", _default_name(trained))
-    if format == "ctranslate2":
-        if with_backbone or limits != _DEFAULT_LIMITS:
-            raise UserError(
-                "`with_backbone` and the request limits are for a SavedModel. Leave them out."
-            )
-        folder = Path(f"{default}-ctranslate2" if out is None else out)
-        return export_ctranslate2(trained, folder, quantization)
-    if quantization is not None:
-        raise UserError("`quantization` needs `format='ctranslate2'`.")
-    base = default if out is None else Path(out)
-    if set("[\\") & set(base.as_posix()):
-        raise UserError(
-            f"TensorFlow cannot load a model from {base}: it reads [ and \\ in a path as a "
-            "pattern. Give another `out`."
-        )
-    if trained.model.max_frames:
-        limits = replace(limits, frames=min(limits.frames, trained.model.max_frames))
-    backbone = _load_backbone(trained, limits) if with_backbone else None
-    with new_version(base) as (draft, version):
-        logger.info("Exporting %s, and checking the export against it.", trained.run.path)
-        with tf.device(_CHECKING_DEVICE):
-            probes = make_probes(trained.generator, backbone, limits)
-        utility = load_utility(trained.run, trained.config)
-        try:
-            save_model(draft, trained.generator, backbone, limits, utility)
-            write_warmup(draft, probes)
-        except tf.errors.OpError as error:
-            raise UserError(f"Cannot write to {base}: {error.message}") from error
-        if obstacles := find_obstacles(draft):
-            raise UserError(
-                "Nothing was exported, because the stock server could not run this model. It holds "
-                f"{'; '.join(obstacles)}."
-            )
-        with tf.device(_CHECKING_DEVICE):
-            _compare(draft, trained, probes)
-        write_configs(base)
-    return version
+    if format not in FORMATS:
+        raise UserError(f"There is no format called {format!r}. {suggest(format, FORMATS)}")
+    options = {
+        "with_backbone": with_backbone,
+        "limits": limits != _DEFAULT_LIMITS and limits,
+        "quantization": quantization,
+    }
+    given = {name: value for name, value in options.items() if value}
+    for name in given.keys() - {field.name for field in fields(FORMATS[format])}:
+        raise UserError(f"`{name}` does not go with the format {format}. Leave it out.")
+    exporter, trained = FORMATS[format](**given), trained.for_export()
+    default = Path("saved_models", _default_name(trained) + exporter.folder_ending)
+    return exporter.write(trained, default if out is None else Path(out))
 
 
 def _default_name(trained: TrainedModel) -> str:
@@ -123,105 +65,3 @@ def _default_name(trained: TrainedModel) -> str:
     name, target = trained.run.path.resolve().name, trained.config.target
     language = re.sub(r"\W", "-", target.languages[0])  # a run must not choose where we write
     return f"{name}-{language}" if target.also else name
-
-
-def _load_backbone(trained: TrainedModel, limits: RequestLimits) -> Backbone:
-    if trained.needs is None:
-        raise UserError(
-            f"{trained.run.path} is a translator, which sees no clips. Leave out `with_backbone`."
-        )
-    if (origin := trained.needs.origin) is None:
-        raise UserError(
-            f"{trained.run.path} was trained on features of unknown origin, so no backbone is "
-            "known to make the same kind. Leave out `with_backbone`, and send features."
-        )
-    named = trained.config.video.weights
-    weights = Path(named).expanduser() if named else None
-    if difference := origin.difference(feature_origin(origin.backbone, origin.frames, weights)):
-        raise UserError(
-            f"The run was trained on features made with {difference}. "
-            "Name its weights file in the setting video.weights."
-        )
-    backbone = load_backbone(origin.backbone, weights)
-    if backbone.size**2 > limits.pixels:
-        raise UserError(
-            f"`limits.pixels` must be at least {backbone.size**2}, for {backbone.name}."
-        )
-    logger.info(
-        "For the signature %s, send %d frames a video; %s sees them at %d x %d pixels.",
-        *(FRAMES, origin.frames, backbone.name, backbone.size, backbone.size),
-    )
-    return backbone
-
-
-def _compare(draft: Path, trained: TrainedModel, probes: Sequence[Probe]) -> None:
-    """Load the draft as the server would, and compare its answers with the run's."""
-    try:
-        with ServedModel(draft) as served:
-            answers = [served.predict(probe.signature, probe.inputs) for probe in probes]
-    except tf.errors.OpError as error:
-        raise UserError(
-            f"Nothing was exported, because it does not run: {error.message}"
-        ) from error
-    for probe, answer in zip(probes, answers, strict=True):
-        n_best = trained.config.search.beam if probe.signature == N_BEST else 1
-        expected = trained.decode(probe.source, features=probe.features, n_best=n_best)
-        for row, best in enumerate(expected):
-            count = answer["count"][row] if "count" in answer else 1
-            texts = [
-                text.decode() for text in np.array(answer["text"][row], object, ndmin=1)[:count]
-            ]
-            scores = np.atleast_1d(answer["score"][row])[:count].tolist()
-            wanted = [each.text for each in best], [each.score for each in best]
-            if texts != wanted[0] or not np.allclose(scores, wanted[1], atol=_SCORE_TOLERANCE):
-                raise UserError(
-                    f"Nothing was exported, because the signature {probe.signature} answers "
-                    f"{texts, scores} where the run answers {wanted}. Please report this."
-                )
-
-
-@contextmanager
-def new_version(base: Path) -> Iterator[tuple[Path, Path]]:
-    """Yield a hidden folder to fill, and the next version's path, which it gets on success.
-
-    Exports to one folder take turns, so a draft that is found there was left by a killed one.
-    """
-    try:
-        if (base / "saved_model.pb").exists():
-            raise UserError(
-                f"{base} is one version of a model. Give `out` the folder that holds the versions."
-            )
-        with file_lock(base / _LOCK):
-            numbers = [int(path.name) for path in base.iterdir() if path.name.isdecimal()]
-            version = base / str(max(numbers, default=0) + 1)
-            with atomic_folder(version, base / _DRAFT) as draft:
-                yield draft, version
-    except OSError as error:
-        raise UserError(f"Cannot write to {base}: {error.strerror or error}.") from error
-
-
-def write_warmup(version: Path, probes: Iterable[Probe]) -> None:
-    path = version / WARMUP_FILE
-    path.parent.mkdir(exist_ok=True)
-    with tf.io.TFRecordWriter(str(path)) as writer:
-        for probe in probes:
-            log = PredictionLog()
-            request = log.predict_log.request
-            request.model_spec.signature_name = probe.signature
-            for name, value in probe.inputs.items():
-                request.inputs[name].CopyFrom(tf.make_tensor_proto(value))
-            writer.write(log.SerializeToString())
-
-
-def write_configs(base: Path) -> None:
-    """Write the server's model and batching configs, unless they exist and may hold edits."""
-    name, models = base.resolve().name, ModelServerConfig()
-    models.model_config_list.config.add(
-        name=name, base_path=f"/models/{name}", model_platform="tensorflow"
-    )
-    for file, text in {
-        CONFIG_FILE: text_format.MessageToString(models),
-        BATCHING_FILE: _BATCHING,
-    }.items():
-        if not (base / file).exists():
-            write_text(base / file, text)

@@ -107,7 +107,7 @@ def test_an_export_starts_from_its_language_and_is_named_for_it(
         raise msvdtr_tf.UserError(f"{tokenizer.pieces[tokenizer.start_token]} goes to {draft}")
 
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("msvdtr_tf.serving.export.save_model", save_model)
+    monkeypatch.setattr("msvdtr_tf.serving.saved_model.save_model", save_model)
     said = cli("export", trained[0], "--target", "en").stderr
     assert re.search(r"<in en> goes to .*saved_models.both-en\b", said), said
 

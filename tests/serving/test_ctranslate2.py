@@ -123,9 +123,9 @@ def test_other_architectures_are_refused(run, tmp_path):
     ("options", "message"),
     [
         ({"format": "onnx"}, "no format called 'onnx'"),
-        ({"quantization": "int8"}, "needs `format='ctranslate2'`"),
+        ({"quantization": "int8"}, "`quantization` does not go with the format savedmodel"),
         ({"format": "ctranslate2", "quantization": "int4"}, "no quantization called 'int4'"),
-        ({"format": "ctranslate2", "with_backbone": True}, "are for a SavedModel"),
+        ({"format": "ctranslate2", "with_backbone": True}, "`with_backbone` does not go with"),
     ],
 )
 def test_options_that_do_not_fit_are_refused(run, tmp_path, options, message):

@@ -6,11 +6,12 @@ from pathlib import Path
 import pytest
 import tensorflow as tf
 
+from msvdtr_tf import export
 from msvdtr_tf.errors import UserError
 from msvdtr_tf.inference.trained import TrainedModel
-from msvdtr_tf.serving import export as workflow
-from msvdtr_tf.serving.export import write_configs
+from msvdtr_tf.serving import saved_model
 from msvdtr_tf.serving.limits import RequestLimits
+from msvdtr_tf.serving.saved_model import write_configs
 from msvdtr_tf.serving.signatures import save_model
 from msvdtr_tf.video import feature_origin
 from tests.full_disk import disk_full_after
@@ -25,7 +26,7 @@ def trained(make_run, tmp_path_factory):
 def refusal(tmp_path):
     def refusal(trained, **options):
         with pytest.raises(UserError) as error:
-            workflow.export(trained, tmp_path / "out", **options)
+            export(trained, tmp_path / "out", **options)
         assert {path.name for path in tmp_path.glob("out/*")} <= {".export-lock"}
         return str(error.value)
 
@@ -85,15 +86,15 @@ def test_an_export_that_differs_from_the_run_is_refused(refusal, answer_with, an
     def save_another(folder, generator, *rest):
         save_model(folder, generator.with_search({"alpha": 0.9}), *rest)
 
-    monkeypatch.setattr(workflow, "save_model", save_another)
+    monkeypatch.setattr(saved_model, "save_model", save_another)
     assert "where the run answers" in refusal(answer_with(answer))
 
 
 def test_an_odd_folder_name_is_refused_only_if_tensorflow_cannot_load_it(answer_with, tmp_path):
     model, out = answer_with(lambda values, _: ("a", values)), tmp_path / "ışık (1) *?"
-    assert workflow.export(model, str(out)) == out / "1"
+    assert export(model, str(out)) == out / "1"
     with pytest.raises(UserError, match="Give another `out`"):
-        workflow.export(model, tmp_path / "run[1]")
+        export(model, tmp_path / "run[1]")
 
 
 def test_a_write_that_fails_is_explained(refusal, trained, monkeypatch):
@@ -103,7 +104,7 @@ def test_a_write_that_fails_is_explained(refusal, trained, monkeypatch):
         with disk_full_after(1000):
             tf.saved_model.save(root, str(folder))
 
-    monkeypatch.setattr(workflow, "save_model", save_weights)
+    monkeypatch.setattr(saved_model, "save_model", save_weights)
     message = refusal(trained)
     assert message.startswith("Cannot write to")
     assert "File too large" in message

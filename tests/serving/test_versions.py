@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from msvdtr_tf.errors import UserError
-from msvdtr_tf.serving.export import new_version
+from msvdtr_tf.serving.saved_model import new_version
 from tests.read_only import read_only_folders
 
 
@@ -45,7 +45,7 @@ def test_ctrl_c_leaves_nothing(tmp_path):
 
 KILLED = """
 import os, pathlib, signal, sys
-from msvdtr_tf.serving.export import new_version
+from msvdtr_tf.serving.saved_model import new_version
 with new_version(pathlib.Path(sys.argv[1])) as (draft, _):
     (draft / "half").touch()
     os.kill(os.getpid(), signal.SIGKILL)
