@@ -83,8 +83,8 @@ def caption(
     training, and is downloaded when it is first used.
     """
     start_job()
+    from msvdtr_tf.archive.job import CaptionJob
     from msvdtr_tf.inference.captioner import Captioner
-    from msvdtr_tf.inference.job import CaptionJob
 
     job = CaptionJob(inputs, kind, shots, window, output_dir)
     if job.writer.writes_subtitles and not output_dir and len(job.files) > 1:

@@ -1,8 +1,8 @@
+from .archive.job import caption
 from .corpus import ReadOptions
 from .errors import UserError
 from .inference.captioner import Captioner
 from .inference.evaluate import evaluate
-from .inference.job import caption
 from .inference.trained import TrainedModel, load
 from .scoring import compare, score
 from .serving.export import export

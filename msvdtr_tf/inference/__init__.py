@@ -7,6 +7,6 @@
     translating  passes the sentences to a translator
     segments     holds the results, which `writers` and `subtitles` format
 
-`captioner` joins the steps, `job` runs them over folders, and `decode` gives scores and
-alternatives too.
+`captioner` joins the steps, and `decode` gives scores and alternatives too. The package `archive`
+runs them over folders.
 """

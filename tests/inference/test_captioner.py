@@ -171,7 +171,7 @@ def test_a_tree_is_mirrored_and_a_second_job_does_only_what_is_left(run, tmp_pat
 
 
 def test_progress_notes_give_the_time_left(run, video, monkeypatch):
-    monkeypatch.setattr("msvdtr_tf.inference.job.monotonic", count(step=60).__next__)
+    monkeypatch.setattr("msvdtr_tf.archive.progress.monotonic", count(step=60).__next__)
     notes = run(video, "--window", 0.5).stderr
     assert "40%, 0 of 1 files done, about 01:30 left" in notes
     assert "80%, 0 of 1 files done, about 00:30 left" in notes

@@ -1,0 +1,1 @@
+"""Captions whole folders into a catalog, in which shots can be searched and corrected."""
