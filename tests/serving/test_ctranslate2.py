@@ -1,7 +1,6 @@
 import json
 import re
 import sys
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +14,7 @@ from msvdtr_tf.serving import ctranslate2 as export_ctranslate2
 from msvdtr_tf.serving.ctranslate2 import search_options, special_names, translator_weights
 from msvdtr_tf.text import build_tokenizer
 from tests.tiny_models import SETTINGS, tiny_inputs, tiny_model
+from tests.untrained_runs import make_run
 
 VARIANTS = [
     {"norm_first": False},
@@ -110,10 +110,11 @@ def test_a_special_name_gives_way_to_a_word_of_the_same_letters(run):
 
 
 def test_other_architectures_are_refused(run, tmp_path):
-    model = run.config.model.model_copy(update={"architecture": "gated-transformer"})
-    other = replace(run.generator, config=run.config.model_copy(update={"model": model}))
-    with pytest.raises(UserError, match=r"only the architecture transformer.*gated-transformer"):
-        export(TrainedModel(run.run, other), tmp_path / "out", format="ctranslate2")
+    other = make_run(tmp_path / "gated", "gated-transformer")
+    with pytest.raises(
+        UserError, match=r"only Transformers that translate text.*gated-transformer"
+    ):
+        export(other, tmp_path / "out", format="ctranslate2")
     with pytest.raises(UserError, match="at least one encoder layer"):
         export(variant(run, encoder_layers=0), tmp_path / "out", format="ctranslate2")
     assert not any(tmp_path.iterdir())
