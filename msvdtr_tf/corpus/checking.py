@@ -8,8 +8,9 @@ from itertools import combinations
 from pathlib import Path
 from statistics import median
 
-from msvdtr_tf.corpus.clips import find_clips, match_ids, media_files
+from msvdtr_tf.corpus.clips import find_clips, match_ids
 from msvdtr_tf.corpus.languages import can_identify, foreign_language
+from msvdtr_tf.corpus.media_files import media_files
 from msvdtr_tf.corpus.model import Corpus, ReadOptions, Row
 from msvdtr_tf.corpus.splits import leaked_clips, sentence_key, source_language
 from msvdtr_tf.language import normalize

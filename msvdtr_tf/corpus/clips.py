@@ -2,28 +2,19 @@
 
 import logging
 import os
-import unicodedata
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
 from msvdtr_tf.corpus import msvd
 from msvdtr_tf.corpus.clip_paths import Locate, match_paths, parts_of
-from msvdtr_tf.corpus.filenames import (
-    OTHER_ENDINGS,
-    SUBTITLE_ENDINGS,
-    TABLE_ENDINGS,
-    is_litter,
-)
+from msvdtr_tf.corpus.media_files import media_files
 from msvdtr_tf.corpus.model import Clip, Corpus
 from msvdtr_tf.corpus.reading.id_map import find_id_map
 from msvdtr_tf.corpus.reading.subtitles import read_spans, subtitles_beside
 from msvdtr_tf.errors import UserError, name_some
 
 logger = logging.getLogger(__name__)
-
-_NOT_MEDIA = OTHER_ENDINGS | SUBTITLE_ENDINGS | TABLE_ENDINGS | {"", ".gz"}
 
 
 def list_clips(paths: Iterable[Path], problems: dict[Path, str] | None = None) -> list[Clip]:
@@ -160,80 +151,3 @@ def keep_clips(corpus: Corpus, ids: Iterable[str]) -> Corpus:
     )
     splits = {split: rows for split, rows in kept.items() if rows}
     return replace(corpus, splits=splits, dropped={**corpus.dropped, "clip is missing": count})
-
-
-def media_files(paths: Iterable[Path], problems: dict[Path, str] | None = None) -> dict[str, Clip]:
-    """Return each whole video and image by the id that `list_clips` describes.
-
-    With `problems`, no input stops the listing. A path that is missing or cannot be listed is
-    recorded there with its cause, and files that differ only in their endings keep them as ids.
-    """
-    given_folder: dict[Path, Path] = {}
-    for path in map(Path, paths):
-        if not path.exists():
-            if problems is None:
-                raise UserError(f"There is no file or folder {path}.")
-            problems[path] = "there is no such file or folder"
-            continue
-        is_folder = path.is_dir()
-        folder, files = (path, _media_under(path, problems)) if is_folder else (path.parent, [path])
-        for file in files:
-            given_folder.setdefault(file, folder)
-    namesakes = defaultdict(list)
-    for file in given_folder:
-        namesakes[unicodedata.normalize("NFC", file.stem)].append(file)
-    ids: dict[Path, str] = {}
-    for name, group in namesakes.items():
-        ids |= (
-            _path_ids(group, given_folder, problems is not None) if group[1:] else {group[0]: name}
-        )
-    return {ids[file]: Clip(ids[file], file) for file in given_folder if file in ids}
-
-
-def _path_ids(
-    namesakes: list[Path], given_folder: dict[Path, Path], may_keep_endings: bool
-) -> dict[Path, str]:
-    """Tell files of one name apart by their folders. A file that is listed twice counts once."""
-    files = list({file.resolve(): file for file in reversed(namesakes)}.values())[::-1]
-    paths = {file: file.relative_to(given_folder[file]) for file in files}
-    if len(files) == 1:
-        paths = {files[0]: Path(files[0].name)}
-    elif len({path.parent for path in paths.values()}) < len(files):
-        # As for `kedi/ kopek/`: the names of the given folders are needed too.
-        folders = {file: given_folder[file].resolve() for file in files}
-        common = os.path.commonpath(list(folders.values()))
-        paths = {file: folders[file].relative_to(common) / paths[file] for file in files}
-    owners: dict[str, Path] = {}
-    stems = Counter(path.with_suffix("") for path in paths.values())
-    for file, path in paths.items():
-        stem = path.with_suffix("")
-        name = path if may_keep_endings and stems[stem] > 1 else stem
-        clip = unicodedata.normalize("NFC", name.as_posix())
-        if (first := owners.setdefault(clip, file)) != file:
-            raise UserError(
-                f"{first} and {file} would both have the id {clip}. Rename or move one."
-            )
-    return {file: clip for clip, file in owners.items()}
-
-
-def _media_under(folder: Path, problems: dict[Path, str] | None) -> Iterator[Path]:
-    def report(error: OSError) -> None:
-        if problems is None:
-            raise UserError(f"Cannot list {error.filename}: {error.strerror}.") from error
-        problems[Path(error.filename)] = str(error.strerror)
-
-    # Links wait until the real folders are done, so a clip that both lead to keeps its real path.
-    waiting, visited, root = [folder], set(), folder.resolve()
-    for top in waiting:
-        for parent, folders, files in os.walk(top, onerror=report):
-            real = Path(parent).resolve()
-            if real in visited or real in root.parents:
-                logger.warning("Skipped %s, which leads back to %s.", parent, real)
-                folders.clear()
-                continue
-            visited.add(real)
-            folders[:] = sorted(name for name in folders if not is_litter(Path(name)))
-            waiting += [path for name in folders if (path := Path(parent, name)).is_symlink()]
-            for name in map(Path, sorted(files)):
-                if name.suffix.lower() not in _NOT_MEDIA and not is_litter(name):
-                    yield parent / name

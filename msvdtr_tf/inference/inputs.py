@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from msvdtr_tf.corpus import Clip, Corpus, Row, find_clips, list_clips, match_ids
-from msvdtr_tf.corpus.clips import media_files
+from msvdtr_tf.corpus.media_files import media_files
 from msvdtr_tf.datasets.sources import NO_CLIPS, FeatureNeeds, PathLike, Sources
 from msvdtr_tf.errors import UserError
 from msvdtr_tf.inference.sentences import Batch, Item
