@@ -11,6 +11,7 @@ from msvdtr_tf.errors import UserError, suggest
 FORMATS = ("srt", "vtt")
 DEFAULT_WINDOW = 5.0
 LINE_LENGTH = 42
+_WORD_JOINER = "\u2060"
 
 
 @dataclass(frozen=True)
@@ -86,10 +87,13 @@ def _wrap(text: str, limit: int) -> list[str]:
 
 
 def _escape_for_srt(text: str) -> str:
-    """Escape only text that a player would misread, since some show entities literally."""
-    if html.unescape(text) != text or re.search(r"<.*>|-->|\{\\", text, re.DOTALL):
-        return _escape(text)
-    return text
+    r"""Break up what players would take for markup. SRT has no entities, so they would show them.
+
+    An invisible word joiner does it for tags, entities, arrows and codes such as \N. Players that
+    use libass hide whatever stands in braces, so those become their full-width forms.
+    """
+    text = re.sub(r"(?s)<(?=.*>)|&(?=#?\w)|--(?=>)|\\(?=[Nnh{}])", rf"\g<0>{_WORD_JOINER}", text)
+    return re.sub(r"(?s)\{(.*?)\}", r"｛\1｝", text)
 
 
 def _escape(text: str) -> str:

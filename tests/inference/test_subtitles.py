@@ -1,3 +1,7 @@
+import re
+import unicodedata
+
+import av
 import pytest
 
 from msvdtr_tf.corpus import read_lines
@@ -8,7 +12,7 @@ from msvdtr_tf.inference.subtitles import Cue, format_subtitles, merge_cues
 
 @pytest.mark.parametrize("kind", ["srt", "vtt"])
 def test_our_reader_gets_back_the_times_and_the_text(kind, tmp_path):
-    texts = ["ışık", "<i>a</i> & <unk>", "a --> b", "&lt; &amp", "1 < 2", "42", "NOTE x", r"{\an8}"]
+    texts = ["ışık", "<i>a</i> & <unk>", "a --> b", "&lt; &amp", "1 < 2", "42", "NOTE x", r"C:\new"]
     cues = [Cue(1799.5 * n, 1799.5 * n + 60.25, text) for n, text in enumerate(texts)]
     path = tmp_path / f"talk.{kind}"
     path.write_text(format_subtitles(cues, kind), "utf-8")
@@ -38,4 +42,16 @@ def test_long_text_is_wrapped_into_even_lines_that_stay_text():
         "x" * 42,
         "x" * 8,
     ]
-    assert "<" not in format_subtitles([Cue(0, 1, "<font color=red>")], line_length=10)
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["Tom & Jerry: a < b", "a < b > c", "<i>a</i> <unk>", "&lt;", "a --> b", r"a\Nb {\an8} {x}"],
+)
+def test_ffmpeg_shows_srt_as_it_was_typed(text, tmp_path):
+    (path := tmp_path / "a.srt").write_text(format_subtitles([Cue(0, 1, text)]), "utf-8")
+    with av.open(str(path)) as file:
+        (cue,) = [cue for packet in file.demux() if packet.size for cue in packet.decode()]
+    shown = cue.ass.decode().split(",", 8)[-1]
+    assert not re.search(r"\{|\\[Nnh]", shown)  # the renderer's own codes
+    assert unicodedata.normalize("NFKC", shown).replace("\u2060", "") == text

@@ -115,7 +115,8 @@ def _parse(lines: list[str], table: Table) -> list[_Cue]:
 
 def _plain(lines: list[str]) -> list[str]:
     text = _TAG.sub("", _LINE_BREAK.sub("\n", "\n".join(lines)))
-    return filled([clean(html.unescape(line)) for line in text.split("\n")])
+    # Our own SRT files have word joiners that keep players from taking text for markup.
+    return filled([clean(html.unescape(line).replace("\u2060", "")) for line in text.split("\n")])
 
 
 def _repeated_lines(cues: list[_Cue]) -> list[int]:
