@@ -1,8 +1,9 @@
 """The results of captioning: a file's segments, each with its times and its captions."""
 
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import numpy as np
 
@@ -64,6 +65,14 @@ class CaptionedFile:
     path: Path
     segments: list[Segment] = field(default_factory=list)
     error: str | None = None
+
+    def in_languages(self, languages: Sequence[str]) -> Self:
+        """Return a copy that has the captions of these languages only, in this order."""
+        segments = [
+            replace(segment, captions={code: segment.captions.get(code, "") for code in languages})
+            for segment in self.segments
+        ]
+        return replace(self, segments=segments)
 
     def subtitles(self, kind: str = "srt", language: str | None = None) -> str:
         """Format the captions as subtitles, with lines of at most 42 characters.

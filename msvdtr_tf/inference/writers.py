@@ -1,15 +1,24 @@
 """Formats a captioned file as rows, as JSON Lines or as subtitles."""
 
+import codecs
+import csv
+import io
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from msvdtr_tf.errors import UserError, suggest
 from msvdtr_tf.inference import subtitles
-from msvdtr_tf.inference.segments import CaptionedFile
+from msvdtr_tf.inference.segments import CaptionedFile, Segment
 
-FORMATS = ("tsv", "jsonl", *subtitles.FORMATS)
+FORMATS = ("tsv", "jsonl", "csv", *subtitles.FORMATS)
+_CSV_COLUMNS = ("id", "path", "start", "end", "timecode", "kind", "confidence", "doubtful")
+# A formula; a number or a date, such as 007, %5, 3-2 or 3 Mart; a truth value; or our own mark.
+_NOT_TAKEN_AS_TEXT = re.compile(
+    r"\s*[-=+@'＝＋－＠]|[\t\r]|(?=.*\d)[\W\d]*+(?:[^\W\d]{1,9}(?:\W|(?<=E))[\W\d]*+|[^\W\d]{0,9})$"
+    r"|(?i:true|false|doğru|yanlış)$"
+)
 
 
 @dataclass(frozen=True)
@@ -34,22 +43,57 @@ class Writer:
     def writes_subtitles(self) -> bool:
         return self.format in subtitles.FORMATS
 
-    def render(self, result: CaptionedFile, language: str | None = None) -> bytes:
-        """Return a file's captions as UTF-8. `language` chooses that of subtitles."""
+    def header(self, languages: Sequence[str]) -> bytes:
+        """Return what comes once, before the captions of any number of files."""
+        if self.format != "csv":
+            return b""
+        return codecs.BOM_UTF8 + _csv_row([*_CSV_COLUMNS, *languages]).encode()
+
+    def render(self, result: CaptionedFile) -> bytes:
+        """Return a file's captions as UTF-8."""
         if self.writes_subtitles:
-            return result.subtitles(self.format, language).encode() if result.segments else b""
-        lines = []
-        for segment in result.segments:
-            if self.format == "jsonl":
-                record = {"id": result.id, "path": str(result.path), **segment.to_dict()}
-                lines.append(json.dumps(record, ensure_ascii=False))
-            else:
-                times = ["" if t is None else f"{t:.3f}" for t in (segment.start, segment.end)]
-                lines.append(
-                    tsv_row([result.id, *times * self.is_timed, *segment.captions.values()])
-                )
+            return result.subtitles(self.format).encode() if result.segments else b""
+        text = "".join(self._line(result, segment) for segment in result.segments)
         # A file name need not be UTF-8. Its stray bytes become escapes that JSON reads back.
-        return "".join(f"{line}\n" for line in lines).encode(errors="backslashreplace")
+        return text.encode(errors="backslashreplace")
+
+    def _line(self, result: CaptionedFile, segment: Segment) -> str:
+        if self.format == "jsonl":
+            record = {"id": result.id, "path": str(result.path), **segment.to_dict()}
+            return json.dumps(record, ensure_ascii=False) + "\n"
+        if self.format == "csv":
+            return _csv_row(_csv_cells(result, segment))
+        times = [decimal(segment.start), decimal(segment.end)] * self.is_timed
+        return tsv_row([result.id, *times, *segment.captions.values()]) + "\n"
+
+
+def decimal(number: float | None) -> str:
+    """Format a time or a confidence for a cell, which is empty for None."""
+    return "" if number is None else f"{number:.3f}"
+
+
+def _csv_cells(result: CaptionedFile, segment: Segment) -> list[str]:
+    start, end, confidence = (
+        decimal(number).replace(".", ",")
+        for number in (segment.start, segment.end, segment.confidence)
+    )
+    return [
+        *map(_as_text, [result.id, str(result.path)]),
+        *(start, end, "", segment.kind, confidence, "yes" if segment.doubtful else "no"),
+        *map(_as_text, segment.captions.values()),
+    ]
+
+
+def _as_text(text: str) -> str:
+    """Put an apostrophe before a text that a spreadsheet would calculate, or take for a value."""
+    return f"'{text}" if _NOT_TAKEN_AS_TEXT.match(text) else text
+
+
+def _csv_row(cells: Iterable[str]) -> str:
+    """Join cells as Excel expects them where the decimal sign is a comma."""
+    row = io.StringIO()
+    csv.writer(row, delimiter=";").writerow(cells)
+    return row.getvalue()
 
 
 def tsv_row(cells: Iterable[str]) -> str:
