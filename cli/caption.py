@@ -47,7 +47,7 @@ from .startup import start_job
 @click.option(
     "--format",
     "kind",
-    type=click.Choice(["tsv", "jsonl", "srt", "vtt"]),
+    type=click.Choice(["tsv", "jsonl", "csv", "srt", "vtt"]),
     help="The form of the results. Subtitles (srt, vtt) follow shots unless --window is given.  "
     "[default: tsv, or srt with --output-dir]",
 )
@@ -62,8 +62,9 @@ from .startup import start_job
     "--output-dir",
     type=PATH,
     metavar="DIR",
-    help="Write each input's results to a file here, mirroring the inputs' folders. Inputs whose "
-    "results are already here are skipped, so an interrupted job can be run again.",
+    help="Write each input's results to a file here, mirroring the inputs' folders, and keep a "
+    "catalog for `search` and `serve`. What is already done is skipped, so an interrupted job can "
+    "be run again.",
 )
 def caption(
     inputs: tuple[Path, ...],
@@ -92,11 +93,13 @@ def caption(
             f"There are {len(job.files)} files, and each needs a subtitle file of its own. "
             "Add --output-dir, or name one video."
         )
-    failed = []
-    for result in job.run(Captioner(model, translator, frames=frames), target):
+    captioner, failed = Captioner(model, translator, frames=frames), []
+    if not output_dir:
+        click.echo(job.writer.header(captioner.check_languages(target)), nl=False)
+    for result in job.run(captioner, target):
         if not output_dir:
             click.echo(job.writer.render(result), nl=False)
         if result.error:
             failed.append(str(result.path))
     if failed:
-        raise UserError(f"These inputs could not be captioned: {name_some(failed)}.")
+        raise UserError(f"These inputs could not be captioned in full: {name_some(failed)}.")

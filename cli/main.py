@@ -15,6 +15,7 @@ from msvdtr_tf.errors import UserError
 # Each is a module of this package with a click command of the same name.
 COMMANDS = (
     "caption",
+    "search",
     "fit",
     "decode",
     "evaluate",

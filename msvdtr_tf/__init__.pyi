@@ -1,3 +1,4 @@
+from .archive.catalog import Catalog, search
 from .archive.job import caption
 from .corpus import ReadOptions
 from .errors import UserError
@@ -12,6 +13,7 @@ __version__: str
 
 __all__ = [
     "Captioner",
+    "Catalog",
     "ReadOptions",
     "TrainedModel",
     "UserError",
@@ -22,4 +24,5 @@ __all__ = [
     "fit",
     "load",
     "score",
+    "search",
 ]

@@ -1,16 +1,21 @@
 """`caption`: captions files and folder trees, and writes the results so that a job can resume."""
 
-import errno
 import logging
 import os
-from collections import Counter
-from collections.abc import Iterator, Sequence
-from contextlib import closing
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing, suppress
+from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 
+from msvdtr_tf.archive.identity import Content, describe
+from msvdtr_tf.archive.output_folder import OutputFolder, mirror
 from msvdtr_tf.archive.progress import JobProgress
+from msvdtr_tf.archive.recording import Recipe
+from msvdtr_tf.archive.result_files import name_fits
 from msvdtr_tf.catalog import DEFAULT_CAPTIONER
-from msvdtr_tf.corpus.clips import media_files
+from msvdtr_tf.corpus import Clip
+from msvdtr_tf.corpus.media_files import media_files
 from msvdtr_tf.datasets.sources import PathLike
 from msvdtr_tf.errors import UserError
 from msvdtr_tf.inference import subtitles
@@ -18,7 +23,7 @@ from msvdtr_tf.inference.captioner import Captioner, Languages, Model
 from msvdtr_tf.inference.parts import check_splitting
 from msvdtr_tf.inference.segments import CaptionedFile
 from msvdtr_tf.inference.writers import Writer
-from msvdtr_tf.storage.atomic import refuse_overwrite, write_bytes, writing
+from msvdtr_tf.language.codes import canonical
 
 logger = logging.getLogger(__name__)
 
@@ -49,12 +54,13 @@ def caption(
         translator: A model that translates the captions, or a list with one for each language.
             English is translated into Turkish by `en-tr` unless another is named.
         frames: How many frames the model sees of each video or shot. By default, its own number.
-        format: The kind of file to write in `output_dir`: `srt` (the default), `vtt`, `jsonl` or
-            `tsv`. Subtitles follow shots unless `window` is given.
+        format: The kind of file to write in `output_dir`: `srt` (the default), `vtt`, `jsonl`,
+            `csv` or `tsv`. Subtitles follow shots unless `window` is given.
         shots: Caption each shot of a video instead of the whole video.
         window: Caption each window of this many seconds instead of the whole video.
-        output_dir: A folder in which to write the results, mirroring the inputs' folders. An input
-            whose results are already there is skipped.
+        output_dir: A folder for the results, which mirror the inputs' folders, and for the catalog
+            that `search` reads. A file is skipped if the same content was captioned there with the
+            same models and settings. A file that a person wrote or edited is never replaced.
 
     Returns:
         A result for each file that was not skipped. A file that cannot be read has an `error`, and
@@ -93,83 +99,106 @@ class CaptionJob:
             causes = [f"Cannot read {path}: {cause}." for path, cause in self._unlisted.items()]
             places = ", ".join(map(str, paths)) or "`inputs`"
             raise UserError(" ".join(causes) or f"There is no video or image in {places}.")
-        self._stems: dict[Path, Path] = {}
+        self._output: OutputFolder | None = None
         if output_dir is not None:
-            with writing(Path(output_dir)):
-                Path(output_dir).mkdir(parents=True, exist_ok=True)
-            self._stems = _mirror(paths, [file.path for file in self.files], Path(output_dir))
+            stems = mirror(paths, [file.path for file in self.files])
+            self._output = OutputFolder(Path(output_dir), stems, self.writer)
 
     def run(self, captioner: Captioner, target: Languages) -> Iterator[CaptionedFile]:
         """Caption what is not done yet, and yield each file once its results are written."""
         languages = captioner.check_languages(target)
-        pending = [file for file in self.files if not self._is_done(file.path, languages)]
-        if skipped := len(self.files) - len(pending):
-            logger.info("Skipping %d of %d files, which are done.", skipped, len(self.files))
-        for path, cause in self._unlisted.items():
-            logger.warning("Cannot caption %s: %s.", path, cause)
-            yield CaptionedFile(path.stem, path, error=cause)
-        if not pending:
-            return
         for language in languages:  # a translator that fails to load should do so before the work
             captioner.translator_for(language)
-        with closing(JobProgress(pending, by_size=self.writer.is_timed)) as progress:
+        unlisted = [CaptionedFile(p.stem, p, error=cause) for p, cause in self._unlisted.items()]
+        if self._output:
+            results = self._fill(self._output, captioner, languages)
+        else:
+            results = self._caption(captioner, self.files, self.files, languages)
+        captions = doubtful = 0
+        for result in chain(unlisted, results):
+            self._report(result)
+            captions += sum(segment.kind != "blank" for segment in result.segments)
+            doubtful += sum(segment.doubtful for segment in result.segments)
+            yield result
+        if doubtful or (captions and self._output):
+            logger.info(
+                "%d of %d captions %s doubtful.%s",
+                *(doubtful, captions, "is" if doubtful == 1 else "are"),
+                " The formats jsonl and csv mark them." if doubtful else "",
+            )
+
+    def _caption(
+        self,
+        captioner: Captioner,
+        files: Sequence[Clip],
+        feed: Iterable[Clip],
+        languages: Sequence[str],
+    ) -> Iterator[CaptionedFile]:
+        """Caption `files` with a display of progress. `feed` yields them as they are needed."""
+        with closing(JobProgress(files, by_size=self.writer.is_timed)) as progress:
             for result in captioner.stream(
-                pending, languages, shots=self._shots, window=self._window, on_batch=progress.add
+                feed, languages, shots=self._shots, window=self._window, on_batch=progress.add
             ):
                 progress.bar.clear()  # the notes and the caller may print
-                if self._stems and not result.error:
-                    self._write(result, languages)
-                self._report(result)
                 yield result
                 progress.bar.refresh()
 
-    def _outputs(self, file: Path, languages: Sequence[str]) -> dict[str | None, Path]:
-        """Return the files to write for an input: one for each language of subtitles, else one."""
-        stem = self._stems[file]
-        if self.writer.writes_subtitles:
-            return {code: Path(f"{stem}.{code}.{self.writer.format}") for code in languages}
-        return {None: Path(f"{stem}.{'-'.join(languages)}.{self.writer.format}")}
+    def _fill(
+        self, output: OutputFolder, captioner: Captioner, languages: Sequence[str]
+    ) -> Iterator[CaptionedFile]:
+        """Caption into the catalog what it lacks, and write the result files from there."""
+        recipe, pending, skipped = self._recipe(captioner, languages), [], 0
+        for file in self.files:
+            if not name_fits(output.stems[file.path], self.writer, languages):
+                cause = "its name is too long to add an ending to"
+                yield CaptionedFile(file.id, file.path, error=cause)
+                continue
+            video = None
+            with suppress(OSError):  # captioning it will say why it cannot be read
+                video = output.find_done(file, Content.of(file.path), recipe)
+            if video is None:
+                pending.append(file)
+                continue
+            skipped += 1
+            if output.publish(video, file.path, languages):
+                result = replace(output.result(video), id=file.id, path=file.path)
+                yield result.in_languages(languages)
+        if skipped:
+            logger.info("Skipping %d of %d files, which are done.", skipped, len(self.files))
 
-    def _is_done(self, file: Path, languages: Sequence[str]) -> bool:
-        if not self._stems:
-            return False
-        outputs = self._outputs(file, languages).values()
-        existing = list(filter(os.path.isfile, outputs))
-        refuse_overwrite(existing, [file])
-        return len(existing) == len(outputs)
+        contents: dict[Path, Content] = {}
 
-    def _write(self, result: CaptionedFile, languages: Sequence[str]) -> None:
-        for language, path in self._outputs(result.path, languages).items():
-            try:
-                if not os.path.isfile(path):  # noqa: PTH113 (someone may have corrected it)
-                    write_bytes(path, self.writer.render(result, language))
-            except UserError as error:
-                if getattr(error.__cause__, "errno", None) != errno.ENAMETOOLONG:
-                    raise
-                result.error = "its name is too long to add an ending to"
+        def identified() -> Iterator[Clip]:
+            # This comes before captioning, so that a file that is still growing is done again.
+            for file in pending:
+                with suppress(OSError):
+                    if (content := Content.of(file.path)).sha256:
+                        contents[file.path] = content
+                yield file
+
+        for result in self._caption(captioner, pending, identified(), list(recipe.translators)):
+            content = contents.pop(result.path, None)
+            if content and result.segments:
+                video = output.add(result, content, recipe)
+                output.publish(video, result.path, languages)
+                result = output.result(video)
+            elif not result.error:
+                result.error = "it could not be read when its turn came"
+            yield result.in_languages(languages)
+
+    def _recipe(self, captioner: Captioner, languages: Sequence[str]) -> Recipe:
+        translators = {}
+        # English that is written on the way is kept too, for search and for suggestions.
+        english = ["en"] if "en" in map(canonical, captioner.model.config.target.languages) else []
+        for language in dict.fromkeys([*languages, *english]):
+            translator = captioner.translator_for(language)
+            translators[language] = translator and describe(translator)
+        settings = {"captioner": describe(captioner.model), "window": self._window}
+        return Recipe(self.writer.is_timed, settings, translators)
 
     def _report(self, result: CaptionedFile) -> None:
         if result.error:
-            logger.warning("Cannot caption %s: %s.", result.path, result.error)
+            extent = "all of " if result.segments else ""
+            logger.warning("Cannot caption %s%s: %s.", extent, result.path, result.error)
         elif not self.writer.is_timed and (result.segments[0].end or 0) > _LONG_VIDEO_SECONDS:
             logger.info("%s is long for one caption. `shots` gives one for each shot.", result.path)
-
-
-def _mirror(inputs: Sequence[Path], files: Sequence[Path], output_dir: Path) -> dict[Path, Path]:
-    """Return the path of each file's results, without an ending.
-
-    The tree is mirrored from the folder that holds all the inputs. Files that differ only in their
-    endings, such as `a.mp4` and `a.jpg`, keep them so that their results stay apart.
-    """
-    absolute = os.path.abspath  # unlike `resolve`, it leaves a link its own name
-    root = os.path.commonpath([absolute(p if p.is_dir() else p.parent) for p in inputs])
-    places = {file: output_dir / Path(absolute(file)).relative_to(root) for file in files}
-    names = Counter(
-        name
-        for place in places.values()
-        for name in {str(place).casefold(), str(place.with_suffix("")).casefold()}
-    )
-    return {
-        file: place.with_suffix("") if names[str(place.with_suffix("")).casefold()] == 1 else place
-        for file, place in places.items()
-    }
