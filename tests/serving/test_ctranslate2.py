@@ -117,7 +117,7 @@ def test_other_architectures_are_refused(run, tmp_path):
         export(other, tmp_path / "out", format="ctranslate2")
     with pytest.raises(UserError, match="at least one encoder layer"):
         export(variant(run, encoder_layers=0), tmp_path / "out", format="ctranslate2")
-    assert not any(tmp_path.iterdir())
+    assert not (tmp_path / "out").exists()
 
 
 @pytest.mark.parametrize(
