@@ -72,7 +72,8 @@ BACKBONES = Names(
     "backbone",
     "msvdtr_tf.backbones",
     {
-        "siglip": "msvdtr_tf.video.backbones.siglip:SPEC",
+        "siglip": "msvdtr_tf.models.siglip.backbones:SIGLIP",
+        "siglip2": "msvdtr_tf.models.siglip.backbones:SIGLIP2",
         "dinov2": "msvdtr_tf.video.backbones.dinov2:SPEC",
         "resnet50": "msvdtr_tf.video.backbones.resnet50:SPEC",
         "vgg16": "msvdtr_tf.video.backbones.vgg16:SPEC",

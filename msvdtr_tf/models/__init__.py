@@ -6,6 +6,7 @@ from msvdtr_tf.models.lstm import S2VT, LSTMCaptioner
 from msvdtr_tf.models.marian import MarianTranslator
 from msvdtr_tf.models.published import Family, Published
 from msvdtr_tf.models.registry import build_model, register
+from msvdtr_tf.models.siglip import SiglipScorer
 from msvdtr_tf.models.smolvlm2 import SmolVLM2
 from msvdtr_tf.models.transformer import (
     GatedTransformer,
@@ -25,6 +26,7 @@ __all__ = [
     "LSTMCaptioner",
     "MarianTranslator",
     "Published",
+    "SiglipScorer",
     "SmolVLM2",
     "TransformerCaptioner",
     "TransformerTranslator",

@@ -71,6 +71,24 @@ class SentencePieceSegmenter(Segmenter):
         return piece.replace(SPACE_MARK, " ").encode()
 
 
+class SentencePieceIds(tf.Module):
+    """Turns strings `[B]` into a published model's own ids `[B, None]`. `path` is for messages."""
+
+    def __init__(self, model: bytes, path: str) -> None:
+        super().__init__()
+        describe_model(model, path)
+        proto = ModelProto.FromString(model)
+        if not proto.normalizer_spec.precompiled_charsmap:
+            proto.normalizer_spec.precompiled_charsmap = _idle_character_map()
+        self._processor = _Processor(proto.SerializeToString())
+
+    def __call__(self, text: tf.Tensor) -> tf.RaggedTensor:
+        ids, row_splits = ops.sentencepiece_tokenize_op(
+            self._processor.resource_handle, text, 0, 0.0, False, False, False
+        )
+        return tf.RaggedTensor.from_row_splits(ids, row_splits, validate=False)
+
+
 def _idle_character_map() -> bytes:
     """Return a character map with no effect. Without one, tensorflow-text logs at every load."""
     set_min_log_level(2)  # or SentencePiece reports on building it

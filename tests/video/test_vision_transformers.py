@@ -12,12 +12,14 @@ from safetensors.numpy import save_file
 from msvdtr_tf.config import VideoSettings
 from msvdtr_tf.corpus.model import Clip
 from msvdtr_tf.errors import UserError
+from msvdtr_tf.models.siglip import backbones as siglip
+from msvdtr_tf.models.siglip.files import VisionConfig
 from msvdtr_tf.serving.checks import find_obstacles
 from msvdtr_tf.serving.limits import RequestLimits
 from msvdtr_tf.serving.signatures import describe_frames
 from msvdtr_tf.storage.features import open_features
 from msvdtr_tf.video import load_backbone, sample_frames
-from msvdtr_tf.video.backbones import dinov2, siglip
+from msvdtr_tf.video.backbones import dinov2
 from msvdtr_tf.video.extraction import cached_features
 
 WIDTH, HEADS, LAYERS, PATCH, INNER = 12, 3, 2, 56, 48
@@ -109,10 +111,9 @@ def dinov2_in_numpy(frame, w):
 )
 def tiny(request, tmp_path, monkeypatch):
     """A shrunken network's `weights`, a way to `load` them, and its `expected` rows for FRAMES."""
-    shape = {"patch_size": PATCH, "hidden_dim": WIDTH, "intermediate_dim": INNER}
-    monkeypatch.setattr(siglip, "SHAPE", shape | {"num_layers": LAYERS, "num_heads": HEADS})
     config = {"patch_size": PATCH, "hidden_size": WIDTH, "image_size": 224}
     config |= {"num_hidden_layers": LAYERS, "num_attention_heads": HEADS}
+    monkeypatch.setattr(siglip, "SIZES", VisionConfig(**config, intermediate_size=INNER))
     monkeypatch.setattr(dinov2, "CONFIG", dinov2.CONFIG | config)
     (name, equations), weights = request.param, Weights()
 

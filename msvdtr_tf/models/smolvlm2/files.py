@@ -15,6 +15,7 @@ from pydantic import (
 )
 
 from msvdtr_tf.errors import UserError, suggest
+from msvdtr_tf.models.siglip import files as siglip
 from msvdtr_tf.storage.pretrained import HubModel, sha256_of
 
 CONFIG, TOKENIZER, WEIGHTS = "config.json", "tokenizer.json", "model.safetensors"
@@ -45,17 +46,10 @@ PUBLISHED = {
 BACKBONES = {"smolvlm2-256m": "smolvlm2", "smolvlm2-500m": "smolvlm2-500m"}
 
 
-class VisionConfig(BaseModel):
-    """The sizes of the image encoder. Published files leave out those that have these defaults."""
+class VisionConfig(siglip.VisionConfig):
+    """The sizes of the image encoder, which is a SigLIP tower."""
 
-    hidden_size: PositiveInt
-    intermediate_size: PositiveInt = 3072
-    num_hidden_layers: PositiveInt = 12
-    num_attention_heads: PositiveInt
     image_size: Literal[512]
-    patch_size: PositiveInt
-    layer_norm_eps: PositiveFloat = 1e-6
-    hidden_act: Literal["gelu_pytorch_tanh"] = "gelu_pytorch_tanh"
 
 
 class TextConfig(BaseModel):

@@ -1,0 +1,174 @@
+"""SigLIP's two towers, each a Transformer encoder with frozen weights.
+
+States stay 2-D, with a row for each token of a batch, because products of matrices are the fastest.
+"""
+
+import math
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from msvdtr_tf.layers.core import Shape
+from msvdtr_tf.layers.frozen import FrozenWeights
+from msvdtr_tf.models.siglip.files import TextConfig, TowerConfig, VisionConfig
+from msvdtr_tf.storage.tensors import Tensors
+
+_PATCHES, _POSITIONS = "embeddings.patch_embedding", "embeddings.position_embedding"
+
+
+class Encoder(keras.layers.Layer):
+    """The pre-norm layers that every tower has.
+
+    Args:
+        config: The sizes.
+        read: The open weights file.
+        prefix: What the names of this tower's tensors begin with.
+        length: The number of tokens in each input.
+    """
+
+    def __init__(self, config: TowerConfig, read: Tensors, prefix: str, length: int) -> None:
+        super().__init__(name=prefix.rpartition(".")[2], dtype="float32")
+        self._sizes, self._prefix, self._length = config, prefix, length
+        self._frozen = FrozenWeights()
+        width = config.hidden_size
+        self._frozen.add(_POSITIONS, read(f"{prefix}.{_POSITIONS}.weight", (length, width)))
+        for at in self._layer_names():
+            for part in ("q", "k", "v", "out"):
+                self._load(read, f"{at}.self_attn.{part}_proj", width, width)
+            self._load_mlp(read, f"{at}.mlp")
+            self._load(read, f"{at}.layer_norm1", width)
+            self._load(read, f"{at}.layer_norm2", width)
+        self.built = True
+
+    def compute_output_shape(self, inputs_shape: Shape) -> Shape:
+        return inputs_shape[0], self._sizes.hidden_size
+
+    def _layer_names(self) -> list[str]:
+        return [f"encoder.layers.{n}" for n in range(self._sizes.num_hidden_layers)]
+
+    def _load(self, read: Tensors, name: str, *shape: int) -> None:
+        """Load a weight of PyTorch's `shape`, which has the outputs first, and its bias."""
+        weight = read(f"{self._prefix}.{name}.weight", shape)
+        if name == _PATCHES:  # PyTorch has a patch's channels before its rows and columns
+            weight = weight.transpose(0, 2, 3, 1).reshape(shape[0], -1)
+        self._keep(name, weight, read(f"{self._prefix}.{name}.bias", shape[:1]))
+
+    def _load_mlp(self, read: Tensors, name: str) -> None:
+        width, inner = self._sizes.hidden_size, self._sizes.intermediate_size
+        self._load(read, f"{name}.fc1", inner, width)
+        self._load(read, f"{name}.fc2", width, inner)
+
+    def _keep(self, name: str, weight: np.ndarray, bias: np.ndarray) -> None:
+        self._frozen.add(name, np.ascontiguousarray(weight.T))
+        self._frozen.add(f"{name}.bias", bias)
+
+    def _encode(self, embedded: tf.Tensor) -> tf.Tensor:
+        """Add the positions to tokens `[N * length, width]`, and apply all layers."""
+        states = self._by_input(embedded) + self._frozen[_POSITIONS].value
+        states = tf.reshape(states, [-1, self._sizes.hidden_size])
+        for at in self._layer_names():
+            normed = self._normalize(f"{at}.layer_norm1", states)
+            seen = self._attend(*(self._dense(f"{at}.self_attn.{p}_proj", normed) for p in "qkv"))
+            states += self._dense(f"{at}.self_attn.out_proj", seen)
+            states += self._mlp(f"{at}.mlp", self._normalize(f"{at}.layer_norm2", states))
+        return states
+
+    def _by_input(self, rows: tf.Tensor) -> tf.Tensor:
+        return tf.reshape(rows, [-1, self._length, self._sizes.hidden_size])
+
+    def _attend(
+        self, queries: tf.Tensor, keys: tf.Tensor, values: tf.Tensor, count: int | None = None
+    ) -> tf.Tensor:
+        """Let each input's `count` queries, by default one for each token, read its tokens."""
+        heads = self._sizes.num_attention_heads
+        depth = self._sizes.hidden_size // heads
+
+        def by_head(rows: tf.Tensor, length: int) -> tf.Tensor:
+            return tf.transpose(tf.reshape(rows, [-1, length, heads, depth]), [0, 2, 1, 3])
+
+        queries = by_head(queries * depth**-0.5, count or self._length)
+        scores = tf.matmul(queries, by_head(keys, self._length), transpose_b=True)
+        seen = tf.nn.softmax(scores) @ by_head(values, self._length)
+        return tf.reshape(tf.transpose(seen, [0, 2, 1, 3]), [-1, heads * depth])
+
+    def _mlp(self, name: str, rows: tf.Tensor) -> tf.Tensor:
+        return self._dense(f"{name}.fc2", _gelu(self._dense(f"{name}.fc1", rows)))
+
+    def _dense(self, name: str, rows: tf.Tensor) -> tf.Tensor:
+        # The extra axis keeps oneDNN from fusing product and bias. Its fused kernel is slower.
+        product = tf.expand_dims(rows @ self._frozen[name].value, 0)
+        return tf.squeeze(product + self._frozen[f"{name}.bias"].value, 0)
+
+    def _normalize(self, name: str, rows: tf.Tensor) -> tf.Tensor:
+        centred = rows - tf.reduce_mean(rows, 1, keepdims=True)
+        variance = tf.reduce_mean(tf.square(centred), 1, keepdims=True)
+        scaled = centred * tf.math.rsqrt(variance + self._sizes.layer_norm_eps)
+        return tf.nn.bias_add(scaled * self._frozen[name].value, self._frozen[f"{name}.bias"].value)
+
+
+class PatchEncoder(Encoder):
+    """An encoder that reads a square picture as a grid of patches."""
+
+    def __init__(self, config: VisionConfig, read: Tensors, prefix: str) -> None:
+        super().__init__(config, read, prefix, (config.image_size // config.patch_size) ** 2)
+        self._patch = config.patch_size
+        self._load(read, _PATCHES, config.hidden_size, 3, self._patch, self._patch)
+        self._load(read, "post_layernorm", config.hidden_size)
+
+    def _encode_patches(self, frames: tf.Tensor) -> tf.Tensor:
+        patches = join_squares(frames / 127.5 - 1, self._patch)
+        return self._normalize("post_layernorm", self._encode(self._dense(_PATCHES, patches)))
+
+
+class PictureTower(PatchEncoder):
+    """Maps frames `[N, size, size, 3]` of 0 to 255 to `[N, width]`, pooled by a learned query."""
+
+    def __init__(self, config: VisionConfig, read: Tensors) -> None:
+        super().__init__(config, read, "vision_model")
+        width, head = config.hidden_size, "vision_model.head"
+        self._frozen.add("probe", read(f"{head}.probe", (1, 1, width))[0])
+        weights = np.split(read(f"{head}.attention.in_proj_weight", (3 * width, width)), 3)
+        biases = np.split(read(f"{head}.attention.in_proj_bias", (3 * width,)), 3)
+        for part, weight, bias in zip("qkv", weights, biases, strict=True):
+            self._keep(f"head.{part}", weight, bias)
+        self._load(read, "head.attention.out_proj", width, width)
+        self._load(read, "head.layernorm", width)
+        self._load_mlp(read, "head.mlp")
+
+    def call(self, frames: tf.Tensor) -> tf.Tensor:
+        states = self._encode_patches(frames)
+        probe = self._dense("head.q", self._frozen["probe"].value)
+        seen = self._attend(probe, self._dense("head.k", states), self._dense("head.v", states), 1)
+        pooled = self._dense("head.attention.out_proj", seen)
+        return pooled + self._mlp("head.mlp", self._normalize("head.layernorm", pooled))
+
+
+class TextTower(Encoder):
+    """Maps ids `[N, 64]` to `[N, width]`. It was trained to read the padding, so has no mask."""
+
+    def __init__(self, config: TextConfig, read: Tensors) -> None:
+        super().__init__(config, read, "text_model", config.max_position_embeddings)
+        width = config.hidden_size
+        table = read("text_model.embeddings.token_embedding.weight", (config.vocab_size, width))
+        self._frozen.add("tokens", table)
+        self._load(read, "final_layer_norm", width)
+        self._load(read, "head", width, width)
+
+    def call(self, ids: tf.Tensor) -> tf.Tensor:
+        states = self._encode(tf.gather(self._frozen["tokens"].value, tf.reshape(ids, [-1])))
+        last = self._by_input(states)[:, -1]
+        return self._dense("head", self._normalize("final_layer_norm", last))
+
+
+def join_squares(grids: tf.Tensor, size: int) -> tf.Tensor:
+    """Turn `[N, side, side, channels]` into one row for each square of `size` x `size` cells."""
+    count, channels = grids.shape[1] // size, grids.shape[3]
+    squares = tf.transpose(tf.reshape(grids, [-1, size, count, size * channels]), [0, 2, 1, 3])
+    return tf.reshape(squares, [-1, size * size * channels])
+
+
+def _gelu(x: tf.Tensor) -> tf.Tensor:
+    """The tanh approximation of GELU, written with a sigmoid to take fewer passes."""
+    slope = 2 * math.sqrt(2 / math.pi)
+    return x * tf.sigmoid(x * (slope + slope * 0.044715 * tf.square(x)))
