@@ -120,6 +120,7 @@ def test_each_backbone_has_its_own_frame_count():
     counts = {name: feature_origin(name, None).frames for name in BACKBONES}
     assert counts == {
         "siglip": 8,
+        "siglip2": 8,
         "dinov2": 8,
         "resnet50": 30,
         "vgg16": 30,

@@ -99,7 +99,8 @@ class SiglipScorer:
         lower = tf.strings.lower(tf.strings.regex_replace(texts, "İ", "i"), "utf-8")
         ids = self._tokenizer(lower)[:, : length - 1]
         ended = tf.concat([ids, tf.fill([ids.nrows(), 1], _EOS)], 1)
-        return tf.math.l2_normalize(self._text_tower(ended.to_tensor(_PAD, [None, length])), 1)
+        padded = ended.to_tensor(_PAD, shape=[None, length])
+        return tf.math.l2_normalize(self._text_tower(padded), 1)
 
     def picture_vectors(self, pictures: tf.Tensor) -> tf.Tensor:
         """Do the same as `embed_pictures` in TensorFlow ops, for use inside a graph.

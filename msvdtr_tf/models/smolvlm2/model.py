@@ -2,6 +2,7 @@
 
 import weakref
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import keras
@@ -10,6 +11,7 @@ from keras import ops
 from pydantic import NonNegativeInt, PositiveFloat
 
 from msvdtr_tf.config import Config, Fraction, Section
+from msvdtr_tf.decoding.contract import Decoder
 from msvdtr_tf.errors import UserError
 from msvdtr_tf.layers.core import Shape, Tensor
 from msvdtr_tf.layers.frozen import FrozenWeights
@@ -162,6 +164,25 @@ class SmolVLM2(EncoderDecoder):
         return _by_name([(empty, empty)] * self.chat.decoder.shape.layers)
 
     def step(self, token: Tensor, state: Tensors, memory: Tensors) -> Step:
+        logits, state, attention = self._advance(token, state, memory)
+        return logits, state, {"frames": self.chat.attention_to_frames(attention)}
+
+    def ask(self, frames: Tensor, questions: Tensor) -> tuple[Decoder, Tensors]:
+        """Put several questions to each clip, while reading its frames only once.
+
+        Args:
+            frames: Features `[batch, frames, width]`.
+            questions: The ids that follow the frames, `[batch, Q, length]`, padded on the left.
+                Each may end with the first words of its answer.
+
+        Returns:
+            A decoder and its memory, which has `batch * Q` rows, for a search to write the answers.
+        """
+        cache, mask = self.chat.read_questions(*self.read_frames(frames), questions[:, :, :-1])
+        memory = {"mask": mask, "last": ops.reshape(questions[:, :, -1], (-1,)), **_by_name(cache)}
+        return _Answering(self), memory
+
+    def _advance(self, token: Tensor, state: Tensors, memory: Tensors) -> tuple[Any, Tensors, Any]:
         layers, mask = self.chat.decoder.shape.layers, memory["mask"]
         positions = ops.sum(ops.cast(mask, "int32"), axis=1) + ops.shape(state["keys_0"])[2]
         states, cache, attention = self.chat.decoder.step(
@@ -172,8 +193,23 @@ class SmolVLM2(EncoderDecoder):
             mask,
             _traced_once,
         )
-        weights = {"frames": self.chat.attention_to_frames(attention)}
-        return self.output_layer(states), _by_name(cache), weights
+        return self.output_layer(states), _by_name(cache), attention
+
+
+@dataclass(frozen=True)
+class _Answering:
+    """Continues the questions of `SmolVLM2.ask`. BOS stands for the last token of each."""
+
+    model: SmolVLM2
+
+    def initial_state(self, memory: Tensors) -> Tensors:
+        return self.model.initial_state(memory)
+
+    def step(self, token: Tensor, state: Tensors, memory: Tensors) -> Step:
+        by_question = ops.reshape(token, (ops.shape(memory["last"])[0], -1))
+        token = ops.where(ops.equal(by_question, BOS), memory["last"][:, None], by_question)
+        logits, state, _ = self.model._advance(ops.reshape(token, (-1,)), state, memory)
+        return logits, state, {}
 
 
 class _Chat(keras.layers.Layer):
@@ -211,11 +247,44 @@ class _Chat(keras.layers.Layer):
     def compute_mask(self, *_: Any) -> None:
         return None
 
-    def embed_prefix(self, frames: Tensor, present: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    def read_questions(
+        self, frames: Tensor, present: Tensor, questions: Tensor
+    ) -> tuple[list[KeysAndValues], Tensor]:
+        """Read a clip and all its questions as one row, in which no question sees another.
+
+        Returns:
+            The keys and values of the clip with each question as a row of its own, and their mask.
+        """
+        shared, mask, positions = self.embed_prefix(frames, present, with_question=False)
+        (batch, before), (count, length) = ops.shape(mask), questions.shape[1:]
+        real = ops.not_equal(questions, PAD)
+        depths = ops.reshape(ops.cumsum(ops.cast(real, "int32"), axis=2), (batch, -1))
+        owners = ops.pad(ops.repeat(ops.arange(1, count + 1), length), [[before, 0]])
+        related = ops.equal(owners[:, None], owners[None]) | ops.equal(owners[None], 0)
+        _, cache = self.decoder.read(
+            ops.concatenate([shared, self._embed(ops.reshape(questions, (batch, -1)))], 1),
+            ops.concatenate([positions, positions[:, -1:] + depths], 1),
+            _causal(ops.concatenate([mask, ops.reshape(real, (batch, -1))], 1)) & related,
+            _traced_once,
+        )
+        own = before + ops.reshape(ops.arange(count * length), (count, length))
+        places = ops.concatenate([ops.tile(ops.arange(before)[None], (count, 1)), own], 1)
+        shape = self.decoder.shape
+
+        def by_question(tensor: Tensor) -> Tensor:
+            split = ops.swapaxes(tf.gather(tensor, places, axis=2), 1, 2)
+            return ops.reshape(split, (batch * count, shape.key_heads, -1, shape.depth))
+
+        mask = ops.concatenate([tf.repeat(mask, count, 0), ops.reshape(real, (-1, length))], 1)
+        return tf.nest.map_structure(by_question, cache), mask
+
+    def embed_prefix(
+        self, frames: Tensor, present: Tensor, with_question: bool = True
+    ) -> tuple[Tensor, Tensor, Tensor]:
         """Return the prompt's tokens but its last, their mask, and their rotary positions."""
         prompt, width = self._prompt, self.decoder.shape.width
         batch, count = ops.shape(frames)[:2]
-        opening, closing = prompt.opening, prompt.closing[:-1]
+        opening, closing = prompt.opening, prompt.closing[:-1] if with_question else []
 
         def embed_for(ids: list[int], *rows: Any) -> Tensor:
             return ops.broadcast_to(self._embed(ids), (*rows, len(ids), width))

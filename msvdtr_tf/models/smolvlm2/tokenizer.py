@@ -7,7 +7,7 @@ token that stood there takes its id. All pieces of text keep their published ids
 
 import json
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from pathlib import Path
 
 import tensorflow as tf
@@ -46,12 +46,12 @@ class ChatVocabulary:
     ids: dict[str, int]
     published_end: int
 
-    def prompt(self, question: str) -> ChatPrompt:
-        """Return the chat template's ids for frames that are followed by `question`."""
+    def prompt(self, question: str, beginning: str = "") -> ChatPrompt:
+        """Return the chat template's ids for frames, a question, and its answer's first words."""
+        texts = ["User:", question, f"\nAssistant: {beginning}".rstrip()]
         with tf.init_scope():
-            segmenter = ByteBpeSegmenter(self.vocabulary.model, self.vocabulary.pieces)
-            parts = segmenter.split_verbatim(tf.constant(["User:", question, "\nAssistant:"]))
-        user, asked, assistant = ([piece.decode() for piece in part] for part in parts.to_list())
+            parts = self._segmenter.split_verbatim(tf.constant(texts)).to_list()
+        user, asked, assistant = ([piece.decode() for piece in part] for part in parts)
         template = (
             [START, *user],
             [AROUND_IMAGE, WHOLE_IMAGE],
@@ -59,6 +59,10 @@ class ChatVocabulary:
             [*asked, END, *assistant],
         )
         return ChatPrompt(*([self.ids.get(piece, UNK) for piece in part] for part in template))
+
+    @cached_property
+    def _segmenter(self) -> ByteBpeSegmenter:
+        return ByteBpeSegmenter(self.vocabulary.model, self.vocabulary.pieces)
 
 
 def read_vocabulary(folder: Path) -> ChatVocabulary:
