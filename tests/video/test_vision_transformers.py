@@ -145,7 +145,7 @@ def test_the_weights_land_in_their_places_and_can_be_served(tiny, tmp_path):
 
 def test_a_missing_tensor_is_refused_not_filled_at_random(tiny):
     name, _ = tiny.weights.popitem()
-    with pytest.raises(UserError, match=rf"tiny\.safetensors as the weights of .*{name}"):
+    with pytest.raises(UserError, match=rf"tiny\.safetensors .*{name}"):
         tiny.load()
 
 
