@@ -7,6 +7,7 @@ from click.testing import CliRunner
 
 from tests.browser import Browser
 
+os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
 os.environ.setdefault("XLA_FLAGS", "--xla_backend_optimization_level=0")  # compiles sooner
@@ -38,6 +39,15 @@ def cli():
         return CliRunner().invoke(main, words, input=stdin, catch_exceptions=False)
 
     return run
+
+
+@pytest.fixture
+def hub(tmp_path_factory, monkeypatch):
+    """A mock Hub, with an empty cache."""
+    from tests.mock_hub import running_hub
+
+    with running_hub(tmp_path_factory.mktemp("hub"), monkeypatch) as running:
+        yield running
 
 
 @pytest.fixture(scope="session")

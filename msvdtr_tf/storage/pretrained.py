@@ -2,11 +2,19 @@
 
 import hashlib
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 
 from msvdtr_tf.errors import UserError
+from msvdtr_tf.storage.atomic import cache_folder, write_text
+
+_LARGE_BYTES = 2**24
+_STATUS_MEANINGS = {
+    401: "There is no such model, or it is private and needs a token in HF_TOKEN.",
+    403: "Access is forbidden: the model is gated, or a proxy or mirror does not allow it.",
+    404: "There is no such model, revision or file.",
+}
 
 
 class MissingFile(UserError):
@@ -80,25 +88,41 @@ def download(repository: str, revision: str | None, name: str, mend: str) -> Pat
     except Exception as error:  # the Hub's client and its HTTP library share no base class
         is_absent = isinstance(error, EntryNotFoundError)
         is_absent &= not isinstance(error, LocalEntryNotFoundError)
-        cause = str(error).strip().partition("\n")[0] or type(error).__name__
-        message = f"Cannot download {name} of {repository}: {cause}\n{mend}"
+        message = f"Cannot download {name} of {repository}: {_cause(error)}\n{mend}"
         raise (MissingFile if is_absent else UserError)(message) from error
 
 
+def _cause(error: BaseException) -> str:
+    """Find the first cause, which the Hub's client wraps in advice to check the connection."""
+    from huggingface_hub.errors import OfflineModeIsEnabled
+
+    while True:
+        if isinstance(error, OfflineModeIsEnabled):
+            return "it is not in the cache, and HF_HUB_OFFLINE forbids downloads."
+        if status := getattr(getattr(error, "response", None), "status_code", None):
+            return f"the Hub answered {status}. {_STATUS_MEANINGS.get(status, 'Try again later.')}"
+        if error.__cause__ is None:
+            return str(error).strip().partition("\n")[0] or type(error).__name__
+        error = error.__cause__
+
+
 def sha256_of(path: Path) -> str:
-    """Return a file's SHA-256. A process reads the file again only if it has changed.
+    """Return a file's SHA-256. That of a large file is remembered until the file changes.
 
     Raises:
         UserError: The file cannot be read.
     """
     try:
         status = path.stat()
-        return _sha256(path.resolve(), status.st_size, status.st_mtime_ns)
+        state = f"{path.resolve()!r} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+        note = cache_folder() / "checksums" / hashlib.sha256(state.encode()).hexdigest()
+        with suppress(OSError, ValueError):
+            return note.read_text("ascii")
+        with path.open("rb") as file:
+            checksum = hashlib.file_digest(file, "sha256").hexdigest()
     except OSError as error:
         raise UserError(f"Cannot read {path}: {error.strerror}.") from error
-
-
-@cache
-def _sha256(path: Path, size: int, modified: int) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+    if status.st_size >= _LARGE_BYTES:
+        with suppress(UserError):  # without a cache to write to, it is only slower
+            write_text(note, checksum)
+    return checksum
