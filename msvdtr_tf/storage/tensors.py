@@ -9,6 +9,7 @@ import numpy as np
 from safetensors import SafetensorError, safe_open
 
 from msvdtr_tf.errors import UserError
+from msvdtr_tf.storage.pytorch_file import read_pytorch_file
 
 
 @dataclass(frozen=True)
@@ -31,16 +32,28 @@ class Tensors:
 
 @contextmanager
 def open_tensors(path: Path) -> Iterator[Tensors]:
-    """Open a safetensors file.
+    """Open a safetensors file, or one of PyTorch's whose name ends in `.bin`.
 
     Raises:
         UserError: The file is damaged, or a tensor is missing or has another shape.
     """
     try:
+        if path.suffix == ".bin":
+            yield _pytorch_tensors(path)
+            return
         with safe_open(path, "np") as file:
             yield Tensors(path, frozenset(file.keys()), file.get_tensor)
     except (OSError, SafetensorError) as error:
         raise _damaged(path, str(error)) from error
+
+
+def _pytorch_tensors(path: Path) -> Tensors:
+    try:
+        with path.open("rb") as file:
+            arrays = read_pytorch_file(file)
+    except ValueError as error:
+        raise _damaged(path, str(error)) from error
+    return Tensors(path, frozenset(arrays), arrays.__getitem__)
 
 
 def _damaged(path: Path, cause: str) -> UserError:
