@@ -6,6 +6,7 @@ Plug-ins add rows through entry points.
 
 import re
 from dataclasses import dataclass
+from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
 
@@ -64,6 +65,14 @@ MODELS = Names(
 MODEL_TYPES = Names(
     "model type", "msvdtr_tf.model_types", {"marian": _MARIAN, "smolvlm": _SMOLVLM2}
 )
+# Other names for the same models.
+ALIASES = {
+    "opus-mt": "Helsinki-NLP/opus-mt-tc-big-en-tr",
+    "HuggingFaceTB/SmolVLM2-256M-Video-Instruct": "smolvlm2-256m",
+    "HuggingFaceTB/SmolVLM2-500M-Video-Instruct": "smolvlm2-500m",
+}
+# A path keeps only one of the two slashes of hf://.
+_HUB_PREFIX = re.compile(r"hf:[/\\]{1,2}")
 # Other names are not looked up, so that a mistyped path such as runs/translat-1 is never sent out.
 _HUB_NAMES = {r"(Helsinki-NLP/|\w[\w.-]*/[\w.-]*opus-?mt)[\w.-]*(@[\w./-]+)?": _MARIAN}
 
@@ -82,6 +91,31 @@ BACKBONES = Names(
         "smolvlm2-500m": "msvdtr_tf.models.smolvlm2.vision:SPEC_500M",
     },
 )
+
+
+def hub_name(model: str | Path) -> str | None:
+    """Return `owner/name[@revision]` for a model that is written with hf://, and otherwise None."""
+    prefix = _HUB_PREFIX.match(str(model))
+    return Path(str(model)[prefix.end() :]).as_posix() if prefix else None
+
+
+def usual_name(model: str | Path) -> str:
+    """Return the name under which a supported model is known here. Anything else is unchanged."""
+    name = hub_name(model) or Path(model).as_posix()
+    if Path(model).exists():
+        return str(model)
+    aliases = {alias.lower(): usual for alias, usual in ALIASES.items()}
+    return aliases.get(name.lower()) or (name if family_on_the_hub(name) else str(model))
+
+
+def supported_models() -> str:
+    """Return a sentence that lists what can be given as a model."""
+    names = [*MODELS.names(), *(alias for alias in ALIASES if "/" not in alias)]
+    return (
+        f"The supported names are {', '.join(names)} and Helsinki-NLP/opus-mt-*. A model may also "
+        "be a run folder, hf://owner/name for a packed run on the Hub, or a folder that "
+        f"Transformers saved, of the type {' or '.join(MODEL_TYPES.names())}."
+    )
 
 
 def family_on_the_hub(name: str) -> Any:

@@ -5,12 +5,14 @@ import re
 import shutil
 
 import h5py
-import huggingface_hub
 import numpy as np
 import pytest
+from safetensors.numpy import load_file, save_file
 
 from msvdtr_tf import UserError, evaluate, export, fit, load
 from msvdtr_tf.inference.decode import run_translator
+from msvdtr_tf.models.marian.self_check import check_once
+from tests.mock_hub import COMMIT
 from tests.published_marian import PAIRS, log_probabilities, published_ids, write_marian
 
 SOURCES, TARGETS = map(list, zip(*PAIRS, strict=True))
@@ -113,19 +115,56 @@ def test_it_exports(folder, tmp_path, format):
     assert (written / ("model.bin" if format == "ctranslate2" else "saved_model.pb")).is_file()
 
 
-def test_a_name_is_downloaded_at_one_revision_and_without_the_pickle(folder, tmp_path, monkeypatch):
-    snapshot, asked = tmp_path / "c0ffee", []
+def test_a_pytorch_file_gives_the_same_model(folder, copy):
+    torch, transformers = pytest.importorskip("torch"), pytest.importorskip("transformers")
+    peer = transformers.MarianMTModel.from_pretrained(folder)
+    torch.save(peer.state_dict(), copy / "pytorch_model.bin")
+    (copy / "model.safetensors").unlink()
+    for ours, theirs in zip(load(copy).model.weights, load(folder).model.weights, strict=True):
+        np.testing.assert_array_equal(ours.numpy(), theirs.numpy())
 
-    def download(repository, name, revision):
-        assert not name.endswith(".bin")
-        asked.append((repository, revision))
-        snapshot.mkdir(exist_ok=True)
-        return shutil.copy(folder / name, snapshot)
 
-    monkeypatch.setattr(huggingface_hub, "hf_hub_download", download)
-    assert load("Helsinki-NLP/opus-mt-tiny@v1").config.target.language == "tr"
-    assert asked[0] == ("Helsinki-NLP/opus-mt-tiny", "v1")
-    assert set(asked[1:]) == {("Helsinki-NLP/opus-mt-tiny", "c0ffee")}
+def test_a_name_is_downloaded_at_one_revision(copy, hub):
+    change_json(copy / "tokenizer_config.json", source_lang="eng", target_lang="fin")
+    (copy / "pytorch_model.bin").touch()
+    hub.models["Helsinki-NLP/opus-mt-tiny"] = copy
+    config = load("hf://Helsinki-NLP/opus-mt-tiny@v1").config
+    assert (config.source.language, config.target.language) == ("en", "fi")
+    revisions = {name: revision for _, revision, name in reversed(hub.asked)}
+    assert revisions.pop("config.json") == "v1"
+    assert set(revisions.values()) == {COMMIT}
+    assert "pytorch_model.bin" not in revisions
+
+
+def test_several_targets_are_refused_before_the_weights_are_downloaded(copy, hub):
+    change_json(copy / "vocab.json", **{">>tur<<": 1, ">>aze<<": 2})
+    hub.models["Helsinki-NLP/opus-mt-tiny"] = copy
+    with pytest.raises(UserError, match="several languages"):
+        load("Helsinki-NLP/opus-mt-tiny")
+    assert "model.safetensors" not in [name for *_, name in hub.asked]
+
+
+@pytest.mark.slow
+def test_opus_mt_is_refused_if_it_gets_known_sentences_wrong(folder, hub):
+    hub.models["Helsinki-NLP/opus-mt-tc-big-en-tr"] = folder
+    with pytest.raises(UserError, match="5 of 5 known sentences wrongly: 'A dog is running"):
+        load("opus-mt")
+
+
+@pytest.mark.slow
+def test_a_real_translator_passes_the_check_and_is_not_tried_again(tmp_path):
+    (weights := tmp_path / "weights").write_text("these")
+    check_once("en-tr", load("en-tr").generator, weights)
+    check_once("en-tr", None, weights)
+    weights.write_text("others")
+    with pytest.raises(AttributeError):
+        check_once("en-tr", None, weights)
+
+
+def drop_the_bias(folder):
+    weights = load_file(folder / "model.safetensors")
+    del weights["final_logits_bias"]
+    save_file(weights, folder / "model.safetensors")
 
 
 def change_json(path, **changes):
@@ -135,7 +174,8 @@ def change_json(path, **changes):
 @pytest.mark.parametrize(
     ("damage", "message"),
     [
-        (lambda f: (f / "model.safetensors").rename(f / "pytorch_model.bin"), "can run code"),
+        (lambda f: (f / "model.safetensors").rename(f / "pytorch_model.bin"), "not a file of PyT"),
+        (drop_the_bias, "lacks the output bias"),
         (lambda f: (f / "model.safetensors").write_bytes(b"cut"), "damaged"),
         (lambda f: (f / "target.spm").unlink(), "target.spm"),
         (lambda f: change_json(f / "config.json", decoder_layers=3), "lacks .*decoder.layers.2"),

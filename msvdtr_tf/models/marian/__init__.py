@@ -9,11 +9,13 @@ from msvdtr_tf.decoding import TextGenerator
 from msvdtr_tf.errors import UserError
 from msvdtr_tf.models.marian import files
 from msvdtr_tf.models.marian.model import MarianTranslator
+from msvdtr_tf.models.marian.self_check import check_once
 from msvdtr_tf.models.published import Adjust, Family, Published
 from msvdtr_tf.models.registry import build_model, complete_model_settings
 from msvdtr_tf.text import Tokenizer
 
 _MAX_LENGTH = 512
+_FEWEST_PIECES_TO_CHECK = 10_000  # a local model with fewer is someone's experiment
 _FINE_TUNING = {
     "epochs": 3,
     "batch_size": 1024,
@@ -29,23 +31,27 @@ _FINE_TUNING = {
 
 def _open(name: str, adjust: Adjust) -> Published:
     """Load a name on the Hub, or a folder as Transformers' `save_pretrained` writes it."""
-    folder = Path(name) if Path(name).exists() else files.fetch(name)
+    is_local = Path(name).exists()
+    folder = Path(name) if is_local else files.fetch(name)
     try:
         published = files.read_config(folder)
         tokenizing = files.read_json(folder / "tokenizer_config.json")
         source, source_ids = files.read_tokenizer(folder, "source", tokenizing)
         target, target_ids = files.read_tokenizer(folder, "target", tokenizing)
-        config = adjust(_our_config(published, source, target))
-        weights = files.read_weights(folder)
+        own = _our_config(published, source, target)
+        config, weights = adjust(own), files.weights_file(folder)
         model = build_model(config, target.vocabulary_size, source.vocabulary_size)
         assert isinstance(model, MarianTranslator)
-        model.load_published(weights, source_ids, target_ids)
+        model.load_published(files.read_weights(weights), source_ids, target_ids)
     except KeyError as error:
         raise UserError(f"The Marian model in {folder} is incomplete: it lacks {error}.") from error
     except (OSError, ValueError, TypeError, IndexError) as error:
         raise UserError(
             f"The Marian model in {folder} is damaged or incomplete: {error}"
         ) from error
+    is_full_size = not is_local or target.vocabulary_size >= _FEWEST_PIECES_TO_CHECK
+    if is_full_size and (source.language, target.language) == ("en", "tr"):
+        check_once(name, TextGenerator(model, own, target, source), weights)
     return Published(TextGenerator(model, config, target, source))
 
 

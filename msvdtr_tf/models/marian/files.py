@@ -11,6 +11,7 @@ import h5py
 import numpy as np
 
 from msvdtr_tf.errors import UserError
+from msvdtr_tf.language.codes import tag_language
 from msvdtr_tf.storage.pretrained import MissingFile, download
 from msvdtr_tf.storage.tensors import open_tensors
 from msvdtr_tf.text import Tokenizer
@@ -18,8 +19,8 @@ from msvdtr_tf.text.sentence_piece import describe_model
 from msvdtr_tf.text.tokenizer import Vocabulary
 
 TEXT_FILES = ("config.json", "tokenizer_config.json", "vocab.json", "source.spm", "target.spm")
-# In order of preference. pytorch_model.bin is a pickle, which could run code when it is read.
-WEIGHT_FILES = ("model.safetensors", "tf_model.h5")
+# In order of preference. An old tf_model.h5 lacks a weight, so it comes last.
+WEIGHT_FILES = ("model.safetensors", "pytorch_model.bin", "tf_model.h5")
 
 # The published tokens for our PAD, UNK, BOS and EOS. Marian's decoder starts from padding.
 _SPECIAL_TOKENS = ("<pad>", "<unk>", "<pad>", "</s>")
@@ -36,11 +37,14 @@ def fetch(name: str) -> Path:
         "folder, and give that folder as the model."
     )
     folder = download(repository, revision or None, TEXT_FILES[0], mend).parent
-    read_config(folder)  # before the long download
+    read_config(folder)
     for file in TEXT_FILES[1:]:
         download(repository, folder.name, file, mend)
-    if read_json(folder / "tokenizer_config.json").get("separate_vocabs"):
+    tokenizing = read_json(folder / "tokenizer_config.json")
+    if tokenizing.get("separate_vocabs"):
         download(repository, folder.name, "target_vocab.json", mend)
+    for side in ("source", "target"):  # refuse what cannot be used before the long download
+        read_tokenizer(folder, side, tokenizing)
     for file in WEIGHT_FILES:
         if not any((folder / each).is_file() for each in WEIGHT_FILES):
             with suppress(MissingFile):
@@ -86,6 +90,7 @@ def read_tokenizer(
             f"{folder / 'tokenizer_config.json'} does not name the {side} language. Add it there, "
             f'such as "{side}_lang": "en".'
         )
+    language = tag_language(str(language)) or str(language)  # the files often have eng and tur
     separate = side == "target" and settings.get("separate_vocabs")
     ids = read_json(folder / ("target_vocab.json" if separate else "vocab.json"))
     if len(tags := [piece for piece in ids if re.fullmatch(">>.+<<", piece)]) > 1:
@@ -97,23 +102,29 @@ def read_tokenizer(
     path = folder / f"{side}.spm"
     model = path.read_bytes()
     segmentation, _ = describe_model(model, str(path))
-    tokenizer = Tokenizer(Vocabulary(segmentation, pieces, model), str(language), "cased")
+    tokenizer = Tokenizer(Vocabulary(segmentation, pieces, model), language, "cased")
     return tokenizer, [ids[piece] for piece in (*_SPECIAL_TOKENS, *pieces)]
 
 
-def read_weights(folder: Path) -> dict[str, np.ndarray]:
+def weights_file(folder: Path) -> Path:
+    for name in WEIGHT_FILES:
+        if (folder / name).is_file():
+            return folder / name
+    raise UserError(f"{folder} has no weights: none of {', '.join(WEIGHT_FILES)} is there.")
+
+
+def read_weights(path: Path) -> dict[str, np.ndarray]:
     """Return the weights in float32, with the names and shapes of `MarianMTModel`."""
-    preferred, tensorflow = (folder / name for name in WEIGHT_FILES)
-    if preferred.is_file():
-        with open_tensors(preferred) as read:
-            weights = {name: read(name) for name in read.names}
-    elif tensorflow.is_file():
-        weights = _read_h5(tensorflow)
+    if path.suffix == ".h5":
+        weights = _read_h5(path)
     else:
+        with open_tensors(path) as read:
+            weights = {name: read(name) for name in read.names}
+    if "final_logits_bias" not in weights:
+        others = " or ".join(name for name in WEIGHT_FILES if name != path.name)
         raise UserError(
-            f"{folder} has neither {' nor '.join(WEIGHT_FILES)}. A pytorch_model.bin is not read, "
-            "because such a file can run code. Convert it with Transformers: "
-            "MarianMTModel.from_pretrained(FOLDER).save_pretrained(FOLDER)"
+            f"{path} lacks the output bias, final_logits_bias, and would translate wrongly "
+            f"without it. Use the model's {others} instead."
         )
     return {name: array.astype(np.float32, copy=False) for name, array in weights.items()}
 
@@ -125,6 +136,8 @@ def _read_h5(path: Path) -> dict[str, np.ndarray]:
     def take(name: str, item: Any) -> None:
         if not isinstance(item, h5py.Dataset):
             return
+        if item.external or item.is_virtual:
+            raise ValueError(f"{name} refers to another file")
         if found := re.search(r"((?:en|de)coder/layers\.\d+/.+)/(kernel|gamma|bias|beta):0$", name):
             part = "weight" if found[2] in ("kernel", "gamma") else "bias"
             weights[f"model.{found[1].replace('/', '.')}.{part}"] = item[()].T

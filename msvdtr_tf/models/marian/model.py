@@ -45,9 +45,7 @@ class MarianTranslator(TransformerTranslator):
         """
         self.source_embedding.embeddings.assign(_embedding(weights, "encoder")[source_ids])
         self.embedding.embeddings.assign(_embedding(weights, "decoder")[target_ids])
-        bias = np.zeros(len(target_ids), np.float32)
-        if "final_logits_bias" in weights:
-            bias[:] = weights["final_logits_bias"].ravel()[target_ids]
+        bias = weights["final_logits_bias"].ravel()[target_ids]
         bias[PAD] = _PADDING_LOGIT
         self.output_layer.bias.assign(bias)
         for name, layer in self._published_layers():
