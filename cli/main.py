@@ -25,6 +25,7 @@ COMMANDS = (
     "tokenizer",
     "data",
     "export",
+    "pack",
     "serve",
     "reproduce",
     "report",

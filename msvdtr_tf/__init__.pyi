@@ -7,6 +7,7 @@ from .inference.evaluate import evaluate
 from .inference.trained import TrainedModel, load
 from .scoring import compare, score
 from .serving.export import export
+from .serving.packing import pack
 from .training.fit import fit
 
 __version__: str
@@ -23,6 +24,7 @@ __all__ = [
     "export",
     "fit",
     "load",
+    "pack",
     "score",
     "search",
 ]

@@ -122,7 +122,7 @@ def evaluate(
     if incongruent:
         examples = _with_other_clips(examples)
     outputs = decode_examples(predictor, examples)
-    if not trained.run.has_own_data and not trained.config.reads_text:
+    if trained.run.is_pretrained and not trained.config.reads_text:
         # It has not learned how this corpus uses capitals and punctuation, so those do not count.
         return replace(outputs, normalization="caption")
     return outputs

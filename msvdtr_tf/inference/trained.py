@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from msvdtr_tf.catalog import usual_name
 from msvdtr_tf.config import Config, SearchSettings
 from msvdtr_tf.corpus import Clip
 from msvdtr_tf.datasets.examples import ClipArrays
@@ -21,6 +22,7 @@ from msvdtr_tf.language.codes import canonical
 from msvdtr_tf.models import EncoderDecoder
 from msvdtr_tf.models.published import find_family, stand_in_run
 from msvdtr_tf.models.registry import architecture_of, find_architecture, load_model
+from msvdtr_tf.models.shared_runs import find_run, refuse_local_folders
 from msvdtr_tf.presets import changed, user_settings
 from msvdtr_tf.storage.features import ArrayFeatures, FeatureOrigin
 from msvdtr_tf.storage.run import RunFolder
@@ -293,8 +295,9 @@ def load(
     """Load a trained model.
 
     Args:
-        run: A run folder that `fit` wrote, or a pretrained model: a name such as
-            `smolvlm2-256m`, or a folder of its published files.
+        run: A run folder that `fit` wrote; `hf://owner/name[@revision]` for one that `pack` wrote
+            and someone put on the Hugging Face Hub; or a pretrained model, as a name such as
+            `smolvlm2-256m` or as a folder of its published files.
         settings: Changes to how the model decodes, such as `{"search.beam": 12}`. For a captioner
             of several languages, `{"target.language": "en"}` chooses the one to write.
         ensemble: More runs to decode together with this one, using its search settings.
@@ -332,12 +335,13 @@ def load(
 
 
 def _load_one(run: PathLike, settings: Mapping[str, Any] | None) -> TrainedModel:
-    folder, settings = RunFolder(Path(run)), dict(settings or {})
+    run, settings = usual_name(run), dict(settings or {})
     language = settings.pop(LANGUAGE, None)
     if family := find_family(run):
         published = family.open(str(run), lambda own: _adjusted(own, settings))
         trained = TrainedModel(stand_in_run(str(run), published), published.generator)
     else:
+        folder = find_run(run)
         trained = TrainedModel(folder, open_generator(folder, settings))
     return trained if language is None else trained.in_language(str(language))
 
@@ -360,6 +364,7 @@ def _adjusted(stored: Config, settings: Mapping[str, Any]) -> Config:
 
 def open_generator(run: RunFolder, settings: Mapping[str, Any]) -> TextGenerator:
     config = _adjusted(run.read_config(), settings)
+    refuse_local_folders(run, config, settings)
     tokenizers = load_tokenizers(run, config)
     if not run.best_model.is_file():
         raise UserError(

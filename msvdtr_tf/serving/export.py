@@ -62,6 +62,6 @@ def export(
 
 def _default_name(trained: TrainedModel) -> str:
     """Give each language its own folder, or a server would take it for a newer version."""
-    name, target = trained.run.path.resolve().name, trained.config.target
+    name, target = trained.run.name, trained.config.target
     language = re.sub(r"\W", "-", target.languages[0])  # a run must not choose where we write
     return f"{name}-{language}" if target.also else name

@@ -20,6 +20,7 @@ from msvdtr_tf.storage.locks import file_lock
 from msvdtr_tf.storage.manifest import MANIFEST, read_manifest, write_manifest
 
 FORMAT_VERSION = 2  # format 1 has no splits.json
+PACKED_FILES = "files"  # the field of the manifest in which `pack` lists what it wrote
 
 
 def config_as_toml(config: Config) -> str:
@@ -36,7 +37,7 @@ class RunFolder:
     """Reads and writes the files of a run, the folder at `path` that `fit` trains in."""
 
     path: Path
-    has_own_data: ClassVar[bool] = True  # whether the model was trained on a corpus of the user's
+    is_pretrained: ClassVar[bool] = False  # whether it stands for a model that fit did not train
 
     @classmethod
     def numbered(cls, task: str) -> Self:
@@ -48,6 +49,16 @@ class RunFolder:
     def reference(self) -> str:
         """What `load` takes to open this model again, from any working directory."""
         return str(self.path.resolve())
+
+    @property
+    def name(self) -> str:
+        """A short name for the model, without any folders."""
+        return self.path.resolve().name
+
+    @property
+    def has_own_data(self) -> bool:
+        """Whether the manifest says what it was trained on. That of a packed run does not."""
+        return not self.is_pretrained and PACKED_FILES not in self.read_manifest()
 
     @property
     def best_model(self) -> Path:
@@ -180,7 +191,7 @@ class PretrainedRun(RemoteRun):
     """
 
     splits: Mapping[str, Any] | None = None
-    has_own_data: ClassVar[bool] = False
+    is_pretrained: ClassVar[bool] = True
 
     @property
     def reference(self) -> str:

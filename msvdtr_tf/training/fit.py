@@ -11,6 +11,7 @@ from typing import Any
 import keras
 import tensorflow as tf
 
+from msvdtr_tf.catalog import usual_name
 from msvdtr_tf.config import Config, validate
 from msvdtr_tf.corpus import ReadOptions
 from msvdtr_tf.corpus.split_record import Places, SplitRecord
@@ -252,6 +253,7 @@ def _starting_point(
             raise UserError(
                 "`init_from` brings its own settings. Leave out `preset`, and use `settings`."
             )
+        init_from = usual_name(init_from)
         family = find_family(init_from)
         preset = family.fine_tuning_preset if family else None
         if preset is None:
