@@ -83,9 +83,9 @@ class Decoded:
         )
 
     def raise_problems(self) -> None:
-        """Raise a UserError that names each input that got no sentence, if there is one."""
+        """Raise a UserError that names each input that got no sentence or is damaged, if any."""
         if problems := list(dict.fromkeys(item.problem for item in self.items if item.problem)):
-            heading = "These inputs got no sentence; the others are done:"
+            heading = "These inputs got no sentence, or are damaged; the others are done:"
             raise UserError("\n  ".join([heading, *problems]))
 
     def _place_of(self, item: Item) -> dict[str, str | float | None]:

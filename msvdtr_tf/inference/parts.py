@@ -1,13 +1,14 @@
 """Divides a file into the parts that get a caption each: its shots, its windows, or all of it."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
 from msvdtr_tf.corpus import Clip
-from msvdtr_tf.errors import UserError
+from msvdtr_tf.errors import UserError, name_some
 from msvdtr_tf.inference.segments import CaptionedFile, Segment
 from msvdtr_tf.inference.sentences import Item
-from msvdtr_tf.video.inputs import UnreadableClip
+from msvdtr_tf.video.inputs import Damage, UnreadableClip
 from msvdtr_tf.video.shots import check_window, cut_into_shots, cut_into_windows, time_span
 
 
@@ -28,12 +29,30 @@ class Part(Item):
     is_last: bool = True
 
     def finish(self, captions: dict[str, str]) -> None:
-        """Add this part's segment to its file, or else the cause of its failure."""
-        if self.cause:
-            place = f"at {self.times[0]} s, " if self.count > 1 else ""
-            self.file.error = self.file.error or place + self.cause
+        """Add this part's segment to its file, and a segment with an `error` for what it lacks."""
+        start, end = self.times
+        if self.cause and self.count == 1:
+            self.file.error = self.file.error or self.cause
+        elif self.cause:
+            self._add_damage([Damage(start or 0.0, end or 0.0, self.cause)], captions)
         else:
-            self.file.segments.append(Segment(*self.times, captions))
+            before = [each for each in self.damage if each.start <= (start or 0)]
+            after = self.damage[len(before) :]
+            if after and end is not None and after[-1].end >= end:
+                end = min(end, after[-1].start)
+            self._add_damage(before, captions)
+            self.file.segments.append(Segment(before[-1].end if before else start, end, captions))
+            self._add_damage(after, captions)
+
+    def _add_damage(self, damage: Sequence[Damage], languages: Iterable[str]) -> None:
+        segments, nothing = self.file.segments, dict.fromkeys(languages, "")
+        for start, end, cause in damage:
+            if segments and segments[-1].error == cause and start <= (segments[-1].end or 0) + 0.01:
+                start = segments.pop().start or 0.0  # it began in the part before
+            segments.append(Segment(start, end, nothing, error=cause))
+        if damage:
+            lost = [Damage(s.start or 0.0, s.end or 0.0, s.error) for s in segments if s.error]
+            self.file.error = name_some(map(str, lost), 3)
 
 
 def check_splitting(shots: bool, window: float | None) -> None:

@@ -35,6 +35,7 @@ class Segment:
         doubtful: Whether a person should look at this caption before it is used.
         embedding: The picture as a float32 vector of length 1, for search. None if the segment is
             blank or was not checked.
+        error: Why this part of the video is missing or unreadable. Its captions are then empty.
     """
 
     start: float | None
@@ -44,10 +45,12 @@ class Segment:
     confidence: float | None = None
     doubtful: bool = False
     embedding: np.ndarray | None = field(default=None, compare=False, repr=False)
+    error: str | None = None
 
     def to_dict(self) -> dict[str, Any]:
-        """Return the fields as JSON holds them, which is without the embedding."""
-        return {name: value for name, value in vars(self).items() if name != "embedding"}
+        """Return the fields as JSON holds them, without the embedding or an empty error."""
+        left_out = ("embedding",) if self.error else ("embedding", "error")
+        return {name: value for name, value in vars(self).items() if name not in left_out}
 
 
 @dataclass

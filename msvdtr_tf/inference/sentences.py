@@ -11,6 +11,7 @@ from msvdtr_tf.decoding import Hypothesis
 from msvdtr_tf.errors import UserError
 from msvdtr_tf.inference.trained import TrainedModel
 from msvdtr_tf.storage.features import Features
+from msvdtr_tf.video.inputs import Damage
 
 _OVERFLOW = "the model gave no finite score; check the clip's features for huge values"
 
@@ -24,16 +25,20 @@ class Item:
         clip: The clip's file and time span. None if its features were given instead.
         source: Its sentence, for a translator.
         cause: Why it cannot be decoded, if it cannot.
+        damage: The stretches that its clip lacks. The rest of the clip still gets a sentence.
     """
 
     id: str | None = None
     clip: Clip | None = None
     source: str | None = None
     cause: str | None = None
+    damage: tuple[Damage, ...] = ()
 
     @property
     def problem(self) -> str | None:
-        """The cause of failure, after the name of the file if there is one."""
+        """The cause of failure or the damage, after the name of the file if there is one."""
+        if self.damage and self.clip and not self.cause:
+            return f"{self.clip.path}: {'; '.join(map(str, self.damage))}"
         if not (self.cause and self.clip):
             return self.cause
         time = "" if self.clip.start is None else f" at {self.clip.start} s"
@@ -70,6 +75,7 @@ class Batch:
         for item in items:
             if item.clip in numbered:
                 item.cause = extraction.failures.get(numbered[item.clip])
+                item.damage = extraction.damage.get(numbered[item.clip], ())
         keys = [numbered[item.clip].id if item.clip in numbered else "" for item in items]
         return cls(items, extraction.features, keys)
 

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
@@ -24,16 +24,19 @@ class FeatureOrigin:
         frames: The number of frames taken from each video.
         preprocessing: A description of how frames were chosen, resized and scaled.
         weights: The checksum of the backbone's weights.
+        ground: Whether transparent pictures are put on a plain ground. Older runs and stores
+            ignore transparency, and go on doing so. Features that differ only in this may be mixed.
     """
 
     backbone: str
     frames: int
     preprocessing: str
     weights: str
+    ground: bool = field(default=False, compare=False)
 
     def to_dict(self) -> dict[str, Any]:
         """Return the fields as a dictionary that can be written as JSON."""
-        return asdict(self)
+        return {name: value for name, value in asdict(self).items() if value is not False}
 
     @classmethod
     def from_dict(cls, fields: Mapping[str, Any]) -> Self:
@@ -54,6 +57,7 @@ class FeatureOrigin:
                 frames=int(fields["frames"]),
                 preprocessing=str(fields["preprocessing"]),
                 weights=str(fields["weights"]),
+                ground=bool(fields.get("ground")),
             )
         except (KeyError, TypeError, ValueError) as error:
             raise UserError(f"The record of the features' origin is damaged: {error!r}.") from error
@@ -68,7 +72,7 @@ class FeatureOrigin:
             A phrase such as "frames 30, not 8", or an empty string if the two are equal.
         """
         ours, theirs = self.to_dict(), other.to_dict()
-        changed = [name for name in ours if ours[name] != theirs[name]]
+        changed = [name for name in ours if name != "ground" and ours[name] != theirs[name]]
         if "backbone" in changed:  # the other differences follow from this one
             changed = ["backbone"]
         return " and ".join(f"{name} {ours[name]!r}, not {theirs[name]!r}" for name in changed)

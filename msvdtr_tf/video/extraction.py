@@ -7,7 +7,7 @@ import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from time import monotonic
@@ -23,10 +23,11 @@ from msvdtr_tf.progress import progress_bar
 from msvdtr_tf.storage.atomic import cache_folder
 from msvdtr_tf.storage.features import ArrayFeatures, FeatureOrigin, Features, FeatureStore
 from msvdtr_tf.video import Backbone, feature_origin, load_backbone
-from msvdtr_tf.video.inputs import FrameLimit, MemoryClip, check_frame_count, open_file
+from msvdtr_tf.video.inputs import Damage, FrameLimit, MemoryClip, check_frame_count, open_file
 
 logger = logging.getLogger(__name__)
 
+_DamageByClip = dict[Clip, tuple[Damage, ...]]
 _DEFAULTS = VideoSettings()
 _ABANDONED_AFTER_SECONDS = 3600
 FIRST_NOTE_SECONDS = 5
@@ -41,14 +42,18 @@ class Extraction:
         features: The features of the clips that could be read, by id.
         failures: The cause of failure for each of the other clips.
         is_stored: Whether the features are on disk, in a store or in the cache.
+        damage: For each clip whose features come from only a part of it, what it lacks.
     """
 
     features: Features
     failures: Mapping[Clip, str]
     is_stored: bool = True
+    damage: Mapping[Clip, tuple[Damage, ...]] = field(default_factory=dict)
 
     def raise_failures(self) -> None:
-        """Raise a UserError that names every bad clip, if there is one."""
+        """Raise a UserError that names every unreadable clip, and warn of every damaged one."""
+        for line in self._damage_lines():
+            logger.warning("%s. Using the frames that decode.", line)
         if not self.failures:
             return
         good = len(self.features.ids)
@@ -56,6 +61,18 @@ class Extraction:
         lines += [f"  {_describe(clip)}: {cause}" for clip, cause in self.failures.items()]
         kept = " The features of the others are kept." if good and self.is_stored else ""
         raise UserError("\n".join([*lines, f"Replace or remove what is listed.{kept}"]))
+
+    def raise_damage(self) -> None:
+        """Raise a UserError that names every damaged clip, if there is one."""
+        if self.damage:
+            heading = (
+                "These clips are damaged, and their features come from the frames that decode:"
+            )
+            listed = "\n  ".join([heading, *self._damage_lines()])
+            raise UserError(f"{listed}\nReplace them with whole files and run the command again.")
+
+    def _damage_lines(self) -> list[str]:
+        return [f"{clip.path}: {each}" for clip, found in self.damage.items() for each in found]
 
 
 def extract(
@@ -80,8 +97,8 @@ def extract(
 
     Raises:
         UserError: Before any work, if the store was made with other settings or holds another
-            file under one of the ids. At the end, if any clip could not be read; the features of
-            the others are kept.
+            file under one of the ids. At the end, if any clip is unreadable or damaged; the
+            features of the others, and of what decodes in a damaged one, are kept.
     """
     out, limit = Path(out), FrameLimit(settings.max_pixels if max_pixels is None else max_pixels)
     chosen = _shard(_distinct(clips), *(shard or (1, 1)))
@@ -92,26 +109,28 @@ def extract(
     backbone = None if existing else load_backbone(origin.backbone, _weights(settings))
     store = FeatureStore.open_or_create(out, origin)
     identities, failures = identify(chosen)
-    store.refuse_taken_ids({c.id: (c.path, each.source) for c, each in identities.items()})
-    if changed := [
-        c.id for c, each in identities.items() if store.discard_outdated(c.id, each.source)
-    ]:
+    whole = {c: each for c, each in identities.items() if not store.holds(c.id, each.if_damaged)}
+    store.refuse_taken_ids({c.id: (c.path, each.source) for c, each in whole.items()})
+    if changed := [c.id for c, each in whole.items() if store.discard_outdated(c.id, each.source)]:
         logger.warning(
             "Replacing the features of %s in %s, which were made from different content.",
             name_some(changed),
             out,
         )
     _remove_abandoned_writes(store.folder)
-    failures |= _fill(
+    failed, damage = _fill(
         store,
         identities,
         limit,
         lambda: backbone or load_backbone(origin.backbone, _weights(settings)),
         record_files=True,
     )
+    failures |= failed
     done = {clip.id: clip.id for clip in chosen if clip not in failures}
-    extraction = Extraction(store.select(done), failures)
-    extraction.raise_failures()
+    extraction = Extraction(store.select(done), failures, damage=damage)
+    if failures:
+        extraction.raise_failures()
+    extraction.raise_damage()
     return extraction.features
 
 
@@ -167,12 +186,13 @@ class FeatureExtractor:
         if cache:
             return self._through_cache(distinct, limit)
         arrays, failures = {}, {}
-        for clip, result in _compute(distinct, self.backbone, self.origin.frames, limit, None):
+        damage: _DamageByClip = {}
+        for clip, result in _compute(distinct, self.backbone, self.origin, limit, None, damage):
             if isinstance(result, str):
                 failures[clip] = result
             else:
                 arrays[clip.id] = result
-        return Extraction(ArrayFeatures(arrays, self.origin), failures, is_stored=False)
+        return Extraction(ArrayFeatures(arrays, self.origin), failures, False, damage)
 
     def _through_cache(self, clips: Sequence[Clip], limit: FrameLimit) -> Extraction:
         store = FeatureStore.open_or_create(_cache_for(self.origin), self.origin)
@@ -184,11 +204,13 @@ class FeatureExtractor:
         # The cache names a clip by its content, so ids never collide and copies are done once.
         by_content = {source: clip for clip, source in sources.items()}
         renamed = {replace(clip, id=name): identities[clip] for name, clip in by_content.items()}
-        failed = _fill(store, renamed, limit, lambda: self.backbone)
+        failed, damaged = _fill(store, renamed, limit, lambda: self.backbone)
         causes = {clip.id: cause for clip, cause in failed.items()}
         failures |= {clip: causes[source] for clip, source in sources.items() if source in causes}
         done = {clip.id: source for clip, source in sources.items() if source not in causes}
-        return Extraction(store.select(done), failures)
+        lacking = {clip.id: each for clip, each in damaged.items()}
+        damage = {clip: lacking[source] for clip, source in sources.items() if source in lacking}
+        return Extraction(store.select(done), failures, damage=damage)
 
 
 def cached_features(
@@ -215,7 +237,8 @@ def _check_frames(settings: VideoSettings, earlier: FeatureOrigin | None) -> Non
 def _origin(settings: VideoSettings, earlier: FeatureOrigin | None) -> FeatureOrigin:
     backbone = settings.backbone or (earlier.backbone if earlier else DEFAULT_BACKBONE)
     frames = settings.frames or (earlier.frames if earlier else None)
-    return feature_origin(backbone, frames, _weights(settings))
+    origin = feature_origin(backbone, frames, _weights(settings))
+    return replace(origin, ground=earlier.ground) if earlier else origin
 
 
 def _weights(settings: VideoSettings) -> Path | None:
@@ -256,6 +279,11 @@ class Identity:
     source: str
     stamp: tuple[int, ...]
 
+    @property
+    def if_damaged(self) -> str:
+        """What a damaged clip is stored under, so that it never counts as done."""
+        return f"{self.source}-damaged"
+
     def still_holds(self, clip: Clip) -> bool:
         """Tell whether the file is unchanged. Hours may pass between hashing and decoding it."""
         try:
@@ -270,11 +298,11 @@ def _fill(
     limit: FrameLimit,
     get_backbone: Callable[[], Backbone],
     record_files: bool = False,
-) -> dict[Clip, str]:
-    """Extract what the store lacks, and return the cause for each clip that failed."""
+) -> tuple[dict[Clip, str], _DamageByClip]:
+    """Extract what the store lacks. Return the causes of failure, and what damaged clips lack."""
     pending = [clip for clip in identities if not store.holds(clip.id, identities[clip].source)]
     if not pending:
-        return {}
+        return {}, {}
     origin = store.origin
     logger.info(
         "Extracting %s features, %d frames a video: %d to do, %d done before.",
@@ -284,7 +312,8 @@ def _fill(
         len(identities) - len(pending),
     )
     failures = {}
-    results = _compute(pending, get_backbone(), origin.frames, limit, Forecast().finished_batch)
+    damage: _DamageByClip = {}
+    results = _compute(pending, get_backbone(), origin, limit, Forecast().finished_batch, damage)
     for clip, result in progress_bar(results, "Extracting", "clip", total=len(pending)):
         if isinstance(result, str):
             failures[clip] = result
@@ -292,21 +321,25 @@ def _fill(
             failures[clip] = "it changed during the extraction; run the command again"
         else:
             file = clip.path if record_files else None
-            _write(store, clip.id, result, identities[clip].source, file)
-    return failures
+            source = identities[clip].if_damaged if clip in damage else identities[clip].source
+            _write(store, clip.id, result, source, file)
+    return failures, damage
 
 
 def _compute(
     clips: Sequence[Clip],
     backbone: Backbone,
-    frames: int,
+    origin: FeatureOrigin,
     limit: FrameLimit,
     on_batch: Callable[[int, int], None] | None,
+    damage: _DamageByClip,
 ) -> Iterator[tuple[Clip, np.ndarray | str]]:
-    """Yield each clip with its features or the cause of its failure."""
+    """Yield each clip with its features or the cause of its failure, and fill in `damage`."""
     from msvdtr_tf.video.pipeline import compute_features  # imports TensorFlow
 
-    for clip, result in compute_features(clips, backbone, frames, limit, on_batch):
+    for clip, result in compute_features(
+        clips, backbone, origin.frames, limit, on_batch, damage.__setitem__, origin.ground
+    ):
         if isinstance(result, str) or np.isfinite(result).all():
             yield clip, result
         else:

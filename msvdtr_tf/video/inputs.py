@@ -5,8 +5,9 @@ import io
 import math
 import os
 from dataclasses import dataclass, field
+from fractions import Fraction
 from pathlib import Path
-from typing import TYPE_CHECKING, BinaryIO, Literal, NamedTuple
+from typing import TYPE_CHECKING, BinaryIO, Literal, NamedTuple, Self
 
 from msvdtr_tf.config import MAX_PIXELS
 from msvdtr_tf.corpus.model import Clip
@@ -109,6 +110,21 @@ class Square(NamedTuple):
 
     size: int
     filter: Literal["bilinear", "lanczos3"] = "bilinear"
+
+
+class Damage(NamedTuple):
+    """A stretch of a video that is missing or does not decode, with its times in seconds."""
+
+    start: float
+    end: float
+    cause: str
+
+    @classmethod
+    def between(cls, start: Fraction | float, end: Fraction | float, cause: str) -> Self:
+        return cls(round(float(start), 3), round(float(end), 3), cause)
+
+    def __str__(self) -> str:
+        return f"from {self.start:.10g} s to {self.end:.10g} s, {self.cause}"
 
 
 class UnreadableClip(Exception):

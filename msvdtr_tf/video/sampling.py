@@ -1,43 +1,35 @@
 """Samples frames at equal intervals of time from a clip, and resizes them for a backbone."""
 
-import io
 import logging
 import math
 from bisect import bisect_left
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager
 from fractions import Fraction
 from functools import partial
-from typing import BinaryIO, NamedTuple
+from typing import NamedTuple
 
 import av
 import numpy as np
 from av.sidedata.sidedata import Type
 from av.video.reformatter import Interpolation
-from PIL import Image, ImageOps
-from PIL.JpegImagePlugin import JpegImageFile
+from PIL import Image
 
 from msvdtr_tf.config import MAX_PIXELS
 from msvdtr_tf.corpus.model import Clip
 from msvdtr_tf.errors import UserError
 from msvdtr_tf.video.colours import ordinary_frame
-from msvdtr_tf.video.inputs import (
-    FrameLimit,
-    Square,
-    UnreadableClip,
-    check_frame_count,
-    open_file,
-    refuse,
-)
-from msvdtr_tf.video.media import Media, Span, open_media
+from msvdtr_tf.video.images import read_image
+from msvdtr_tf.video.inputs import Damage, FrameLimit, Square, UnreadableClip, check_frame_count
+from msvdtr_tf.video.media import Media, open_media, read_timeline
+from msvdtr_tf.video.timeline import Span, Timeline
+from msvdtr_tf.video.transparency import on_a_ground, opaque_frame
 
 logger = logging.getLogger(__name__)
 
-# These formats can also hold animations. Such a file counts as an image if it has one frame.
-_IMAGE_ENDINGS = {".gif", ".apng", ".png", ".avif", ".heic", ".heif", ".ico", ".webp"}
-_END_OF_JPEG = b"\xff\xd9"
-_MOST_MISSING_ROWS = 0.1  # the share of a truncated JPEG image that may be lost
 _FILTERS = {"bilinear": Image.Resampling.BILINEAR, "lanczos3": Image.Resampling.LANCZOS}
+_CLEAN_START = 1  # seconds that must decode after a seek before an error is blamed on the file
+_ROUNDING = 0.002  # the times of shots and windows are whole milliseconds
 _Opener = Callable[[], AbstractContextManager[Media]]
 _Resizer = Callable[[av.VideoFrame], np.ndarray]
 # Antialiased bilinear scaling that gives identical pixels on every processor.
@@ -50,17 +42,18 @@ _SCALING = (
 
 
 class Sampled(NamedTuple):
-    """The distinct pictures taken from a clip, and how many times each one is repeated."""
+    """The distinct pictures taken from a clip, how often each is repeated, and what it lacks."""
 
     pictures: np.ndarray
     repeats: np.ndarray
+    damage: tuple[Damage, ...] = ()
 
 
 class _Pass(NamedTuple):
     sampled: Sampled
     span: Span
-    frames_seen: int
-    damaged: bool
+    faults: list[Span]
+    starts_cleanly: bool
 
 
 def sample_frames(
@@ -85,33 +78,73 @@ def sample_frames(
     try:
         square = Square(size, "lanczos3" if lanczos else "bilinear")
         sampled = sample_distinct(clip, frames, square, FrameLimit(max_pixels))
-        return np.repeat(*sampled, axis=0)
     except UnreadableClip as cause:
         raise UserError(f"Cannot read {clip.path}: {cause}.") from cause
+    for damage in sampled.damage:
+        logger.warning("%s: %s. Using the frames that decode.", clip.path, damage)
+    return np.repeat(sampled.pictures, sampled.repeats, axis=0)
 
 
-def sample_distinct(clip: Clip, frames: int, square: Square, limit: FrameLimit) -> Sampled:
-    """Sample as `sample_frames` does, but return each repeated frame only once."""
+def sample_distinct(
+    clip: Clip, frames: int, square: Square, limit: FrameLimit, ground: bool = True
+) -> Sampled:
+    """Sample as `sample_frames` does, but return each repeated frame only once.
+
+    Without `ground`, transparency is ignored instead of being put on a plain ground.
+    """
     start, end = _bounds(clip)
-    ending = clip.path.suffix.lower()
-    opener = partial(open_media, clip, limit)
-    resizer = partial(resize, square=square)
-    with opener() as media:
-        still = media.is_still_image(clip.path)
-        if still and media.format == "jpeg_pipe":
-            return Sampled(read_jpeg(clip, square, limit)[None], np.array([1]))
-        if still:
-            start, end, frames = None, None, 1
-        promised = media.promised_span() if end is None else Span(Fraction(0), end)
-    expected = Span(start or promised.start, promised.end)
+    timeline = read_timeline(clip, limit.pixels)
+    opener = partial(open_media, clip, limit, timeline)
+    resizer = partial(resize, square=square, ground=ground)
+    if timeline is None:
+        if (image := read_image(clip, limit, ground)) is None:
+            return _take(opener, None, None, [Fraction(0)], resizer).sampled
+        image = on_a_ground(image) if ground else image.convert("RGB")
+        picture = image.resize((square.size, square.size), _FILTERS[square.filter])
+        return Sampled(np.asarray(picture)[None], np.array([1]))
+    missing = _missing_parts(timeline, start, end)
+    expected = Span(start or Fraction(0), end) if end else timeline.span
+    expected = Span(start or expected.start, expected.end)
     taken = _take(opener, start, end, _equal_steps(expected, frames), resizer)
     if taken.span != expected:  # only decoding tells for certain where a video starts and ends
         taken = _take(opener, start, end, _equal_steps(taken.span, frames), resizer)
-    if taken.damaged:
-        logger.warning("%s is damaged: using the frames that decode.", clip.path)
-    if taken.frames_seen == 1 and ending in _IMAGE_ENDINGS:
-        return Sampled(taken.sampled.pictures, np.array([1]))
-    return taken.sampled
+    damage = _merged([*missing, *_within(taken.sampled.damage, start, end)])
+    if not damage and any(fault.end > (start or 0) for fault in taken.faults):
+        logger.warning("%s has a few damaged frames, which are used as they decode.", clip.path)
+    return taken.sampled._replace(damage=damage)
+
+
+def _missing_parts(
+    timeline: Timeline, start: Fraction | None, end: Fraction | None
+) -> list[Damage]:
+    """Return what a clip lacks. One that reaches the last frame lacks all that should follow."""
+    last = timeline.span.end - _ROUNDING
+    return _within(timeline.damage, start, None if end is None or end >= last else end, last)
+
+
+def _within(
+    damage: Iterable[Damage], start: Fraction | None, end: Fraction | None, last: float = math.inf
+) -> list[Damage]:
+    """Cut damage to the times of a clip, and refuse a clip that holds nothing else."""
+    since, until = float(start or 0), float(end or math.inf)
+    found = []
+    for each in damage:
+        if each.start - _ROUNDING <= since and min(until, last) <= each.end + _ROUNDING:
+            raise UnreadableClip(each.cause)
+        if each.start < until - _ROUNDING and each.end > since + _ROUNDING:
+            found.append(Damage.between(max(each.start, since), min(each.end, until), each.cause))
+    return found
+
+
+def _merged(damage: list[Damage]) -> tuple[Damage, ...]:
+    """Join stretches that overlap. The timeline and the decoder may both have noticed one."""
+    merged: list[Damage] = []
+    for each in sorted(damage):
+        if merged and each.start <= merged[-1].end:
+            earlier = merged.pop()
+            each = each._replace(start=earlier.start, end=max(earlier.end, each.end))
+        merged.append(each)
+    return tuple(merged)
 
 
 def _bounds(clip: Clip) -> tuple[Fraction | None, Fraction | None]:
@@ -140,8 +173,9 @@ def _take(
     """Decode the clip, keeping the frames that are on screen at `times`."""
     seek, step_back = start or Fraction(0), 1
     taken = _decode(opener, start, end, times, resizer, seek)
-    # A format without an index, such as MPEG-TS, can land after the key frame that is needed.
-    while start and seek and (taken is None or taken.span.start > start):
+    # A format without an index, such as MPEG-TS, can land after the key frame that is needed, and
+    # some files decode cleanly only from an earlier key frame, or from their start.
+    while start and seek and not (taken and taken.span.start <= start and taken.starts_cleanly):
         seek, step_back = max(start - step_back, Fraction(0)), 4 * step_back
         taken = _decode(opener, start, end, times, resizer, seek)
     if taken is None:
@@ -159,7 +193,7 @@ def _decode(
     seek: Fraction,
 ) -> _Pass | None:
     pictures, repeats = [], []
-    on_screen, seen, served = None, 0, 0
+    on_screen, served = None, 0
     with opener() as media:
         if seek:
             media.seek(seek)
@@ -173,7 +207,7 @@ def _decode(
                 pictures.append(resizer(on_screen))
                 repeats.append(due - served)
                 served = due
-            on_screen, until, seen = frame, shown.end, seen + 1
+            on_screen, until = frame, shown.end
         if on_screen is None or (start is not None and until <= start):
             return None
         if served < len(times):
@@ -181,14 +215,18 @@ def _decode(
             repeats.append(len(times) - served)
     span = Span(since if start is None else max(since, start), min(until, end or until))
     sampled = Sampled(turn_upright(np.stack(pictures), matrix), np.array(repeats))
-    return _Pass(sampled, span, seen, media.damaged)
+    faults = [fault for fault in media.faults if fault.start < (end or math.inf)]
+    is_clean = not faults or faults[0].start >= (media.first_key_frame or 0) + _CLEAN_START
+    return _Pass(sampled._replace(damage=tuple(media.damage())), span, faults, is_clean)
 
 
-def resize(frame: av.VideoFrame, square: Square) -> np.ndarray:
+def resize(frame: av.VideoFrame, square: Square, ground: bool = True) -> np.ndarray:
     """Return uint8 [size, size, 3], with no crop."""
     size = square.size
     try:
         frame = ordinary_frame(frame, size)
+        if ground:
+            frame = opaque_frame(frame)
         if square.filter != "bilinear":
             # FFmpeg's default conversion to RGB, as in the pipelines that such models come with.
             return np.asarray(frame.to_image().resize((size, size), _FILTERS[square.filter]))
@@ -213,38 +251,3 @@ def turn_upright(pictures: np.ndarray, matrix: np.ndarray) -> np.ndarray:
         pictures, matrix = pictures.swapaxes(1, 2), matrix[::-1]
     across, down = (-1 if step < 0 else 1 for step in matrix.diagonal())
     return np.ascontiguousarray(pictures[:, ::down, ::across])
-
-
-def read_jpeg(clip: Clip, square: Square, limit: FrameLimit) -> np.ndarray:
-    """Decode with libjpeg, as in the backbones' training. FFmpeg's colours differ noticeably."""
-    try:
-        with open_file(clip) as file:
-            try:
-                upright = ImageOps.exif_transpose(_load_jpeg(file, limit)).convert("RGB")
-            except OSError as error:
-                if "image file is truncated" not in str(error):
-                    raise
-                upright = ImageOps.exif_transpose(_load_cut_jpeg(file, limit)).convert("RGB")
-                logger.warning("%s is truncated: using the part that decodes.", clip.path)
-    except (OSError, ValueError, SyntaxError) as error:
-        raise UnreadableClip(f"the JPEG image does not decode: {error}") from error
-    return np.asarray(upright.resize((square.size, square.size), _FILTERS[square.filter]))
-
-
-def _load_jpeg(file: BinaryIO, limit: FrameLimit) -> Image.Image:
-    # Not Image.open, whose own pixel limit can only be changed for the whole process.
-    image = JpegImageFile(file)
-    refuse(limit.check_size(*image.size))
-    image.load()
-    return image
-
-
-def _load_cut_jpeg(file: BinaryIO, limit: FrameLimit) -> Image.Image:
-    """Add the missing end marker. libjpeg then fills the rows that it lacks with mid-grey."""
-    file.seek(0)
-    image = _load_jpeg(io.BytesIO(file.read() + _END_OF_JPEG), limit)
-    top = int(image.height * (1 - _MOST_MISSING_ROWS))
-    bottom = np.asarray(image.crop((0, top, image.width, image.height)))
-    if bottom.min() >= 127 and bottom.max() <= 128:
-        raise UnreadableClip("the JPEG image is truncated, and over a tenth of it is missing")
-    return image

@@ -22,7 +22,8 @@ from msvdtr_tf.corpus.model import Clip, Span
 from msvdtr_tf.errors import UserError
 from msvdtr_tf.video.colours import with_supported_matrix
 from msvdtr_tf.video.inputs import FrameLimit, UnreadableClip
-from msvdtr_tf.video.media import Media, open_media
+from msvdtr_tf.video.media import Media, open_media, read_timeline
+from msvdtr_tf.video.timeline import Timeline
 
 SHORTEST_SHOT = 1  # seconds
 LONGEST_SHOT = 15
@@ -48,11 +49,9 @@ def time_span(path: Path, max_pixels: int = MAX_PIXELS) -> tuple[float, float] |
     Raises:
         UnreadableClip: If the file is neither a video nor an image.
     """
-    limit = FrameLimit(max_pixels)
-    with open_media(path, limit) as media:
-        if media.is_still_image(path):
-            return None
-    first, last = _milliseconds_of(path, limit)
+    if (timeline := read_timeline(path, max_pixels)) is None:
+        return None
+    first, last = _milliseconds_of(timeline)
     return first / 1000, last / 1000
 
 
@@ -67,7 +66,7 @@ def cut_into_windows(video: Clip, seconds: float, *, max_pixels: int = MAX_PIXEL
     If less than half a window is left over at the end, the last clip is extended to include it.
     """
     check_window(seconds)
-    first, last = _milliseconds_of(video.path, FrameLimit(max_pixels))
+    first, last = _milliseconds_of(_timeline_of(video, max_pixels))
     step = round(seconds * 1000)
     starts = [first + step * n for n in range(max((last - first + step // 2) // step, 1))]
     return [_part_of(video, start, end) for start, end in pairwise([*starts, last])]
@@ -75,8 +74,14 @@ def cut_into_windows(video: Clip, seconds: float, *, max_pixels: int = MAX_PIXEL
 
 def cut_into_shots(video: Clip, *, max_pixels: int = MAX_PIXELS) -> list[Clip]:
     """Divide a whole file at its cuts, into clips of a length that suits a subtitle."""
-    with open_media(video.path, FrameLimit(max_pixels)) as media:
+    timeline = _timeline_of(video, max_pixels)
+    with open_media(video, FrameLimit(max_pixels), timeline) as media:
         boundaries = shot_boundaries(cut_scores(media))
+    for start, end, _ in [*timeline.damage, *media.damage()]:
+        if start < timeline.span.end - Fraction(1, 1000):
+            hole = Fraction(str(start)), min(Fraction(str(end)), timeline.span.end)
+            others = (time for time in boundaries if not start - 0.01 < time < end + 0.01)
+            boundaries = sorted([*hole, *others])
     # Rounding inwards keeps the frames of the neighbouring shots out of a clip.
     return [
         _part_of(video, math.ceil(start * 1000), math.floor(end * 1000))
@@ -176,13 +181,15 @@ def _part_of(video: Clip, start_ms: int, end_ms: int) -> Clip:
     return Clip(span.id, video.path, span.start, span.end)
 
 
-def _milliseconds_of(path: Path, limit: FrameLimit) -> tuple[int, int]:
+def _timeline_of(video: Clip, max_pixels: int) -> Timeline:
+    if (timeline := read_timeline(video, max_pixels)) is None:
+        raise UnreadableClip("it is a still image")
+    return timeline
+
+
+def _milliseconds_of(timeline: Timeline) -> tuple[int, int]:
     """Return when the first frame appears and when the last one disappears."""
-    with open_media(path, limit) as media:
-        start, end = media.promised_span()
-    if end <= start:  # a raw stream's packets carry no times
-        with open_media(path, limit) as media:
-            end = max((shown.end for shown, _ in media.frames()), default=Fraction(0))
+    start, end = timeline.span
     if end <= start:
         raise UnreadableClip("no frame decodes")
     first = max(math.floor(start * 1000), 0)

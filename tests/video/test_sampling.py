@@ -119,7 +119,7 @@ def test_frames_that_do_not_decode_are_passed_over_with_a_warning(encode, caplog
             file.seek(position)
             file.write(bytes(size))
     assert numbers(path) == evenly(0, 58)
-    assert "clip.mov is damaged" in caplog.text
+    assert "clip.mov: from 5.8 s to 10 s, the video is missing" in caplog.text
 
 
 @pytest.mark.parametrize("name", ["clip.mp4", "clip.mkv"])

@@ -130,7 +130,7 @@ def feature_origin(name: str, frames: int | None, weights: Path | None = None) -
     if published := spec.weights:
         checksum = published.checksum_of(Path(weights)) if weights else published.checksum
     preprocessing = f"{SAMPLING} to {spec.size} px, {spec.preprocessing}"
-    return FeatureOrigin(name, frames or spec.frames, preprocessing, checksum)
+    return FeatureOrigin(name, frames or spec.frames, preprocessing, checksum, ground=True)
 
 
 def _build_for_two_or_more(spec: BackboneSpec, frames: Any, weights: Path | None) -> Any:
