@@ -3,7 +3,6 @@
 import sqlite3
 import unicodedata
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -23,6 +22,7 @@ from msvdtr_tf.datasets.sources import PathLike
 from msvdtr_tf.errors import UserError
 from msvdtr_tf.inference.segments import CaptionedFile
 from msvdtr_tf.language.codes import base_language
+from msvdtr_tf.models.siglip import SiglipScorer
 
 LONGEST_CORRECTION = 1000  # characters
 _LARGEST_ID = 2**63 - 1
@@ -60,7 +60,7 @@ class Catalog:
         self.folder = Path(folder)
         with transaction(self.folder):
             pass
-        self._scorers: dict[str, Any] = {}
+        self._scorers: dict[str, SiglipScorer] = {}
         self._index = Index(self.folder, self._embed_query)
 
     def search(self, query: str, top: int = 10) -> list[Hit]:
@@ -79,8 +79,6 @@ class Catalog:
         return self._index.search(query, top)
 
     def _embed_query(self, scorer: str, query: str) -> np.ndarray:
-        from msvdtr_tf.models.siglip import SiglipScorer
-
         if scorer not in self._scorers:
             self._scorers[scorer] = SiglipScorer(scorer)
         return self._scorers[scorer].embed_texts([query])[0]
