@@ -4,6 +4,7 @@ from msvdtr_tf.models.cgru import AttentiveCGRU, CGRUTranslator, InitializedCGRU
 from msvdtr_tf.models.encoder_decoder import EncoderDecoder, FrameSettings
 from msvdtr_tf.models.lstm import S2VT, LSTMCaptioner
 from msvdtr_tf.models.marian import MarianTranslator
+from msvdtr_tf.models.packaged import packaged_runs
 from msvdtr_tf.models.published import Family, Published
 from msvdtr_tf.models.registry import build_model, register
 from msvdtr_tf.models.siglip import SiglipScorer
@@ -31,5 +32,6 @@ __all__ = [
     "TransformerCaptioner",
     "TransformerTranslator",
     "build_model",
+    "packaged_runs",
     "register",
 ]

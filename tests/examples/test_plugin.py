@@ -6,10 +6,13 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 
+from msvdtr_tf.corpus.sample import RATE, SIZE, write_video
 from msvdtr_tf.models import registry
 from msvdtr_tf.models.testing import check_contract
+from msvdtr_tf.video import load_backbone
 from tests.tiny_runs import as_flags, write_corpus
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "plugin"
@@ -19,7 +22,8 @@ SMALL = {"model.units": 16, "training.batch_size": 8, "training.learning_rate": 
 def forget_the_plugin():
     """Leave this process as if it had never imported the plug-in."""
     registry.ARCHITECTURES.pop("gru-captioner", None)
-    sys.modules.pop("gru_captioner", None)
+    for module in ("gru_captioner", "gru_captioner.pretrained"):
+        sys.modules.pop(module, None)
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -53,6 +57,21 @@ def test_its_preset_is_listed_without_importing_it(command):
 
 def test_it_keeps_the_contract():
     check_contract("gru-captioner", {"units": 5})
+
+
+def test_its_backbone_is_found_by_name():
+    rows = load_backbone("colour-grid").model(np.full((2, 32, 32, 3), (255, 0, 51), np.float32))
+    np.testing.assert_allclose(rows, np.tile([1, 0, 0.2], (2, 16)), atol=1e-5)
+
+
+@pytest.mark.slow
+def test_its_model_is_found_by_name_and_reads_video(command, tmp_path):
+    frames = np.full((RATE, SIZE, SIZE, 3), 30, np.uint8)
+    frames[:, 22:42, 22:42] = (220, 40, 40)
+    write_video(video := tmp_path / "clip.mp4", frames)
+    by_name = json.loads(command("decode", "gru-shapes", video, "--json"))
+    folder = EXAMPLE / "gru_captioner/weights/gru-shapes"
+    assert by_name == json.loads(command("decode", folder, video, "--json"))
 
 
 def test_it_trains_evaluates_exports_and_joins_a_grid(cli, command, tmp_path, monkeypatch, site):
