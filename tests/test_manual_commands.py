@@ -25,9 +25,9 @@ from tests.untrained_runs import make_captioner, make_translator
 README = ROOT / "README.md"
 # In the order of the README's table, since a page may use the runs of an earlier one.
 LISTED = re.findall(r"\]\((docs/[\w-]+\.md)\) \|", README.read_text("utf-8"))
-FIGURES = ("docs/results.md", "docs/performance.md")  # need the real data, or time whole runs
+FIGURES = "docs/results.md"  # needs the real data, or times whole runs
 REFERENCE = "docs/api.md"  # its Python blocks are signatures
-PAGES = [ROOT / name for name in LISTED if name not in (*FIGURES, REFERENCE)]
+PAGES = [ROOT / name for name in LISTED if name not in (FIGURES, REFERENCE)]
 
 CANNOT_RUN = {
     r"^python3 -m venv|^\S*pip install|^\S*tox$": "installs packages, or runs these tests",
