@@ -139,7 +139,7 @@ class Catalog:
             with transaction(self.folder, writes=True) as database:
                 row = _row(database, "shot", shot.id)
                 current = read_shot(database, row)
-                if language not in current.segment.captions:
+                if current.segment.error or language not in current.segment.captions:
                     raise UserError(f"This shot has no caption in {language} to correct.")
                 if current.version != shot.version:
                     raise EditConflict(current)

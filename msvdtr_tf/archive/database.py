@@ -27,7 +27,7 @@ CREATE TABLE IF NOT EXISTS videos (
     sha256 TEXT NOT NULL,
     settings TEXT NOT NULL,     -- JSON: the captioner, and how the video was divided
     translators TEXT NOT NULL,  -- JSON: each language's translator, or null for the captioner's own
-    timecode TEXT,              -- JSON: how the file numbers its frames
+    clock TEXT,                 -- JSON: its span, frame rate, own clock and first timecode
     error TEXT,                 -- why a part of it could not be read
     revision INTEGER NOT NULL,  -- set above all others at each change, for search to catch up
     UNIQUE (path, is_timed)
@@ -43,7 +43,8 @@ CREATE TABLE IF NOT EXISTS shots (
     kind TEXT NOT NULL,
     confidence REAL,
     doubtful INTEGER NOT NULL,
-    embedding BLOB
+    embedding BLOB,
+    error TEXT                  -- set for a span that is missing or unreadable
 );
 CREATE INDEX IF NOT EXISTS shots_by_video ON shots (video, start);
 -- Rows are only added. A shot's latest row in a language is its caption.

@@ -117,7 +117,7 @@ class CaptionJob:
         captions = doubtful = 0
         for result in chain(unlisted, results):
             self._report(result)
-            captions += sum(segment.kind != "blank" for segment in result.segments)
+            captions += sum(any(segment.captions.values()) for segment in result.segments)
             doubtful += sum(segment.doubtful for segment in result.segments)
             yield result
         if doubtful or (captions and self._output):

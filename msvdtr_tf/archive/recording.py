@@ -12,7 +12,7 @@ from typing import Any
 
 from msvdtr_tf.archive.database import EMBEDDING_TYPE, mark_changed
 from msvdtr_tf.archive.identity import Content
-from msvdtr_tf.archive.rows import model_segment
+from msvdtr_tf.archive.rows import model_segment, stored_clock
 from msvdtr_tf.inference.segments import CaptionedFile, Segment
 
 logger = logging.getLogger(__name__)
@@ -118,6 +118,7 @@ def record(
         "sha256": content.sha256,
         "settings": json.dumps(recipe.settings),
         "translators": json.dumps(translators),
+        "clock": stored_clock(result.timeline),
         "error": result.error and result.error.encode(errors="backslashreplace").decode(),
         "revision": 0,
     }
@@ -191,7 +192,7 @@ def _around(segment: Segment, kept: Sequence[Segment]) -> Iterator[Segment]:
 def _put_shot(database: sqlite3.Connection, video: int, shot: int | None, new: Segment) -> None:
     embedding = None if new.embedding is None else new.embedding.astype(EMBEDDING_TYPE).tobytes()
     values = {"video": video, "captions": json.dumps(new.captions), "embedding": embedding}
-    for name in ("start", "end", "kind", "confidence", "doubtful"):
+    for name in ("start", "end", "kind", "confidence", "doubtful", "error"):
         values[name] = getattr(new, name)
     _put(database, "shots", shot, values)
 

@@ -4,12 +4,14 @@ import json
 import os
 import sqlite3
 from dataclasses import dataclass, replace
+from fractions import Fraction
 from pathlib import Path
 
 import numpy as np
 
 from msvdtr_tf.archive.database import EMBEDDING_TYPE
 from msvdtr_tf.inference.segments import CaptionedFile, Segment
+from msvdtr_tf.video.timeline import Span, Timeline
 
 
 @dataclass(frozen=True)
@@ -75,7 +77,7 @@ def model_segment(row: sqlite3.Row) -> Segment:
     embedding = None if stored is None else np.frombuffer(stored, EMBEDDING_TYPE).astype(np.float32)
     return Segment(
         *(row["start"], row["end"], json.loads(row["captions"])),
-        *(row["kind"], row["confidence"], bool(row["doubtful"]), embedding),
+        *(row["kind"], row["confidence"], bool(row["doubtful"]), embedding, row["error"]),
     )
 
 
@@ -112,4 +114,20 @@ def read_result(database: sqlite3.Connection, video: int) -> CaptionedFile:
     row = database.execute("SELECT * FROM videos WHERE id = ?", [video]).fetchone()
     name, path = os.fsdecode(row["name"]), Path(os.fsdecode(row["given_path"]))
     segments = [shot.segment for shot in read_shots(database, video)]
-    return CaptionedFile(name, path, segments, row["error"])
+    return CaptionedFile(name, path, segments, row["error"], _timeline(row["clock"]))
+
+
+def stored_clock(timeline: Timeline | None) -> str | None:
+    """Return what the catalog keeps of a timeline, to write timecodes without the video."""
+    if timeline is None:
+        return None
+    exact = [str(number) for number in (*timeline.span, timeline.frame_rate)]
+    return json.dumps([*exact, timeline.start_time, timeline.timecode])
+
+
+def _timeline(clock: str | None) -> Timeline | None:
+    if clock is None:
+        return None
+    *exact, start_time, timecode = json.loads(clock)
+    start, end, frame_rate = map(Fraction, exact)
+    return Timeline(Span(start, end), frame_rate, start_time, timecode)

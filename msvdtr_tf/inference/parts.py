@@ -9,6 +9,7 @@ from msvdtr_tf.errors import UserError, name_some
 from msvdtr_tf.inference.segments import CaptionedFile, Segment
 from msvdtr_tf.inference.sentences import Item
 from msvdtr_tf.video.inputs import Damage, UnreadableClip
+from msvdtr_tf.video.media import read_timeline
 from msvdtr_tf.video.shots import check_window, cut_into_shots, cut_into_windows, time_span
 
 
@@ -69,6 +70,7 @@ def split_file(whole: Clip, shots: bool, window: float | None, max_pixels: int) 
     file = CaptionedFile(whole.id, whole.path)
     try:
         times, clips = time_span(whole.path, max_pixels), []
+        file.timeline = read_timeline(whole.path, max_pixels)
         if times and shots:
             clips = cut_into_shots(whole, max_pixels=max_pixels)
         elif times and window:

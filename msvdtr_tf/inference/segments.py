@@ -16,6 +16,7 @@ from msvdtr_tf.inference.subtitles import (
     merge_cues,
 )
 from msvdtr_tf.language.codes import base_language
+from msvdtr_tf.video.timeline import Timeline
 
 Kind = Literal["scene", "text", "blank"]
 
@@ -62,12 +63,14 @@ class CaptionedFile:
         path: The file.
         segments: Its parts in order of time. A file that was captioned whole has one.
         error: Why the file, or a part of it, could not be read. None if all of it was captioned.
+        timeline: A video's frame rate and its own timecode and clock. None for an image.
     """
 
     id: str
     path: Path
     segments: list[Segment] = field(default_factory=list)
     error: str | None = None
+    timeline: Timeline | None = field(default=None, compare=False, repr=False)
 
     def in_languages(self, languages: Sequence[str]) -> Self:
         """Return a copy that has the captions of these languages only, in this order."""

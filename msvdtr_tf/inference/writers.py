@@ -53,7 +53,9 @@ class Writer:
         """Return a file's captions as UTF-8."""
         if self.writes_subtitles:
             return result.subtitles(self.format).encode() if result.segments else b""
-        text = "".join(self._line(result, segment) for segment in result.segments)
+        # Only JSON has a field for the cause of a missing span.
+        segments = [each for each in result.segments if self.format == "jsonl" or not each.error]
+        text = "".join(self._line(result, segment) for segment in segments)
         # A file name need not be UTF-8. Its stray bytes become escapes that JSON reads back.
         return text.encode(errors="backslashreplace")
 
@@ -77,9 +79,10 @@ def _csv_cells(result: CaptionedFile, segment: Segment) -> list[str]:
         decimal(number).replace(".", ",")
         for number in (segment.start, segment.end, segment.confidence)
     )
+    timecode = result.timeline.timecode_at(segment.start or 0) if result.timeline else ""
     return [
         *map(_as_text, [result.id, str(result.path)]),
-        *(start, end, "", segment.kind, confidence, "yes" if segment.doubtful else "no"),
+        *(start, end, timecode, segment.kind, confidence, "yes" if segment.doubtful else "no"),
         *map(_as_text, segment.captions.values()),
     ]
 

@@ -6,6 +6,7 @@ import shutil
 import unicodedata
 from concurrent.futures import ThreadPoolExecutor
 
+import av
 import numpy as np
 import pytest
 from PIL import Image
@@ -23,6 +24,16 @@ def film(path, seconds):
     picture[: SIZE // 2, : SIZE // 3], picture[SIZE // 2 :] = (250, 40, 0), (0, 90, 200)
     path.parent.mkdir(parents=True, exist_ok=True)
     write_video(path, np.tile(picture, (seconds * RATE, 1, 1, 1)))
+    return path
+
+
+def remux(source, path, **metadata):
+    with av.open(source) as plain, av.open(path, "w") as file:
+        file.metadata.update(metadata)
+        stream = file.add_stream_from_template(plain.streams.video[0])
+        for packet in filter(lambda packet: packet.size, plain.demux()):
+            packet.stream = stream
+            file.mux(packet)
     return path
 
 
@@ -185,3 +196,30 @@ def test_no_video_is_passed_over_without_a_word(caption, tmp_path, out, caplog):
     assert (out / "...And Justice.tr.srt").exists()
     assert all(f"in/{name.split('/')[0]}" in caplog.text for name in unused)
     assert caption(video.parent) == []
+
+
+def test_a_video_that_is_cut_short_is_done_again_when_it_is_whole(models, caption, tmp_path, out):
+    noise = np.random.default_rng(0).integers(0, 256, (10 * RATE, SIZE, SIZE, 3), np.uint8)
+    noise[:, SIZE // 4 :], noise[:, :, SIZE // 2 :] = (250, 40, 0), (0, 90, 200)
+    write_video(tmp_path / "plain.mp4", noise)
+    video = remux(tmp_path / "plain.mp4", tmp_path / "a.mkv")
+    whole = video.read_bytes()
+    video.write_bytes(whole[: len(whole) * 6 // 10])
+    for _ in range(2):
+        (result,) = msvdtr_tf.caption(video, **models, output_dir=out)
+        assert "cut short" in result.error
+        assert "cut short" in result.segments[-1].error
+    assert 3 < ends(out / "a.tr.srt")[-1] < 8
+    video.write_bytes(whole)
+    assert (caption(video), ends(out / "a.tr.srt")[-1]) == (["a"], 10)
+
+
+def test_csv_has_the_sources_own_timecode_even_when_it_is_offline(caption, tmp_path, out):
+    remux(film(tmp_path / "plain.mp4", 2), tmp_path / "a.mov", timecode="10:00:59:03")
+    caption(tmp_path / "a.mov", format="csv", window=1)
+    (tmp_path / "a.mov").unlink()
+    catalog = Catalog(out)
+    catalog.correct(catalog.shots(1)[1], "tr", "Düzeltildi.")
+    rows = [line.split(";") for line in (out / "a.tr.csv").read_text("utf-8").splitlines()]
+    assert [row[4] for row in rows] == ["timecode", "10:00:59:03", "10:01:00:03"]
+    assert rows[2][-1] == "Düzeltildi."
