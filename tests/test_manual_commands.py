@@ -38,9 +38,10 @@ CANNOT_RUN = {
     r"^python benchmarks/|runs/shapes": "measures real runs",
     r"msvdtr-tf serve|import serve": "runs until it is stopped; tests/serving/server runs it",
     r"Helsinki-NLP/": "downloads a model; tests/inference/test_marian.py uses a tiny one",
+    r"^hf upload|hf://": "needs the Hub; tests/serving/test_packing.py has a mock of it",
     r"en-tr-tuned|drafts\.xlsx|drafted\b": "trains or drafts with the real en-tr, which is slow",
     r"report runs/tables/": "needs the 78 runs of the paper's tables",
-    r"gru-small|runs/gru": "needs the example plug-in; tests/examples installs and runs it",
+    r"gru-small|gru-shapes": "needs the example plug-in; tests/examples installs and runs it",
     r"smolvlm2|caption-pretrained|msvd_siglip": "needs published weights or features",
     r"foreign_model\.py": "needs a process of its own for JAX; tests/examples runs it",
 }
