@@ -1,10 +1,15 @@
 """A browser for the tests of the report and of the server's page."""
 
+import base64
 import json
 import os
 import subprocess
 import time
 from itertools import count
+
+KEY_CODES = {"Tab": 9, "Enter": 13, "Escape": 27, "ArrowLeft": 37, "ArrowUp": 38}
+KEY_CODES |= {"ArrowRight": 39, "ArrowDown": 40}
+MODIFIERS = {"Alt": 1, "Control": 2, "Shift": 8}
 
 
 class Browser:
@@ -64,6 +69,45 @@ class Browser:
     def click(self, selector):
         self.each(selector, "click()")
         self.evaluate("new Promise(done => setTimeout(done, 50))")  # `toggle` comes as a later task
+
+    def resize(self, width, height, touch=False):
+        """Give the page a screen of this size, and with `touch` make it a phone's."""
+        screen = {"width": width, "height": height, "deviceScaleFactor": 1, "mobile": touch}
+        self.call("Emulation.setDeviceMetricsOverride", **screen)
+        self.call("Emulation.setTouchEmulationEnabled", enabled=touch)
+
+    def tap(self, selector, touch=False):
+        """Press the middle of the first match with the mouse or a finger, as a person would."""
+        node = f"document.querySelector({json.dumps(selector)})"
+        box = self.evaluate(
+            f"{node}.scrollIntoView({{block: 'nearest'}}), {node}.getBoundingClientRect().toJSON()"
+        )
+        point = {"x": box["x"] + box["width"] / 2, "y": box["y"] + box["height"] / 2}
+        if touch:
+            self.call("Input.dispatchTouchEvent", type="touchStart", touchPoints=[point])
+            self.call("Input.dispatchTouchEvent", type="touchEnd", touchPoints=[])
+            return
+        for kind in ("mouseMoved", "mousePressed", "mouseReleased"):
+            self.call("Input.dispatchMouseEvent", type=kind, button="left", clickCount=1, **point)
+
+    def press(self, keys):
+        """Press a key, such as `a`, `Enter` or `Alt+ArrowDown`."""
+        *held, key = keys.split("+")
+        event = {
+            "key": key,
+            "windowsVirtualKeyCode": KEY_CODES.get(key) or ord(key.upper()),
+            "modifiers": sum(MODIFIERS[name] for name in held),
+        }
+        text = "\r" if key == "Enter" else key * (len(key) == 1)
+        self.call("Input.dispatchKeyEvent", type="keyDown", text=text, **event)
+        self.call("Input.dispatchKeyEvent", type="keyUp", **event)
+
+    def type(self, text):
+        """Type into the field that has the focus."""
+        self.call("Input.insertText", text=text)
+
+    def screenshot(self, path):
+        path.write_bytes(base64.b64decode(self.call("Page.captureScreenshot")["data"]))
 
     def wait_for(self, condition, seconds=60):
         deadline = time.monotonic() + seconds
