@@ -12,14 +12,13 @@ import numpy as np
 from msvdtr_tf.errors import UserError
 from msvdtr_tf.inference.evaluate import Outputs
 from msvdtr_tf.scoring import Estimate
-from msvdtr_tf.scoring.comparison import Drawn, count_units, estimate, number_units, resample
+from msvdtr_tf.scoring.bootstrap import RESAMPLES, SEED, count_units, number_units, resample
+from msvdtr_tf.scoring.comparison import Drawn, estimate
 from msvdtr_tf.scoring.metrics import Hypotheses, References, line_up
 from msvdtr_tf.scoring.scores import measure
 from msvdtr_tf.storage.atomic import write_text
 
 _FORMAT_VERSION = 1
-RESAMPLES = 1000
-_SEED = 12345  # the default of `compare`, so that both agree when each cell has one seed
 
 
 @dataclass(frozen=True)
@@ -106,7 +105,7 @@ def pool(
     rows_of = dict(zip(cells, np.split(np.arange(len(runs)), ends[:-1]), strict=True))
     pooled: dict[str, dict[str, Pooled]] = {name: {} for name in cells}
     for key, measured in measurements.items():
-        samples = resample(measured, unit_of, RESAMPLES, _SEED)
+        samples = resample(measured, unit_of, RESAMPLES, SEED)
         scores = {name: tuple(map(measured.total, rows)) for name, rows in rows_of.items()}
         drawn = {
             name: _over_seeds(name, scores[name], samples[rows]) for name, rows in rows_of.items()
@@ -124,6 +123,6 @@ def _over_seeds(cell: str, scores: Sequence[float], samples: np.ndarray) -> Draw
     The draws depend only on the cell's name, so adding a row changes no other row's p-value.
     """
     seeds, resamples = samples.shape
-    generator = np.random.default_rng([_SEED, *cell.encode()])
+    generator = np.random.default_rng([SEED, *cell.encode()])
     chosen = generator.integers(seeds, size=(max(1, seeds - 1), resamples))
     return statistics.fmean(scores), np.take_along_axis(samples, chosen, axis=0).mean(axis=0)

@@ -10,9 +10,10 @@ from typing import Any
 
 from msvdtr_tf.experiments.grids import Average
 from msvdtr_tf.experiments.planning import Plan, digest
-from msvdtr_tf.experiments.results import RESAMPLES, Pooled, Result, pool
+from msvdtr_tf.experiments.results import Pooled, Result, pool
 from msvdtr_tf.inference.evaluate import Outputs
 from msvdtr_tf.scoring import METRICS, Estimate
+from msvdtr_tf.scoring.bootstrap import RESAMPLES
 from msvdtr_tf.scoring.metrics import KEYED_DEFAULTS
 from msvdtr_tf.scoring.scores import write_records
 from msvdtr_tf.storage.atomic import write_text

@@ -1,30 +1,26 @@
 """Compares systems by paired bootstrap resampling (Koehn 2004)."""
 
-import logging
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from msvdtr_tf.errors import UserError, name_some
-from msvdtr_tf.scoring.metrics import (
-    Hypotheses,
-    Items,
-    Measurement,
-    MetricFunction,
-    References,
-    line_up,
+from msvdtr_tf.errors import UserError
+from msvdtr_tf.scoring.bootstrap import (
+    RESAMPLES,
+    SEED,
+    Groups,
+    count_units,
+    interval_of,
+    number_units,
+    resample,
 )
+from msvdtr_tf.scoring.metrics import Hypotheses, MetricFunction, References, line_up
 from msvdtr_tf.scoring.scores import Scores, collect_scores, measure, write_records
 
-logger = logging.getLogger(__name__)
-
-Groups = Mapping[Any, Hashable] | Sequence[Hashable]
 Drawn = tuple[float, np.ndarray]  # the score on the test set, and on each resample of it
-
-_FEW_UNITS = 30
 
 
 @dataclass(frozen=True)
@@ -108,8 +104,8 @@ def compare(
     references: References,
     *,
     groups: Groups | None = None,
-    resamples: int = 1000,
-    seed: int = 12345,
+    resamples: int = RESAMPLES,
+    seed: int = SEED,
     language: str = "tr",
     metrics: Sequence[str | MetricFunction] | None = None,
     tokenize: str | None = None,
@@ -171,53 +167,9 @@ def compare(
     )
 
 
-def number_units(items: Items, groups: Groups | None) -> np.ndarray:
-    """Return the number of each item's group. Without groups, each item is a group of its own."""
-    if groups is None:
-        return np.arange(len(items.ids))
-    if isinstance(groups, Mapping):
-        if lacking := [str(id) for id in items.ids if id not in groups]:
-            raise UserError(f"These ids have no clip among the groups: {name_some(lacking)}.")
-        groups = [groups[id] for id in items.ids]
-    if len(groups) != len(items.ids):
-        raise UserError(
-            f"There are {len(groups)} clip ids for {len(items.ids)} items. Give one for each."
-        )
-    if lacking := [str(id) for id, group in zip(items.ids, groups, strict=True) if group is None]:
-        raise UserError(f"The clip of these items is None: {name_some(lacking)}. Give each an id.")
-    numbers: dict[Hashable, int] = {}
-    return np.array([numbers.setdefault(group, len(numbers)) for group in groups])
-
-
-def count_units(unit_of: np.ndarray) -> int:
-    """Count the groups to resample. Refuse fewer than two, and warn if there are few."""
-    units = int(unit_of.max()) + 1
-    if units < 2:
-        raise UserError("Resampling needs at least two clips or lines, and there is only one.")
-    if units < _FEW_UNITS:
-        logger.warning("With only %d clips or lines, intervals and p-values are unreliable.", units)
-    return units
-
-
-def resample(measured: Measurement, unit_of: np.ndarray, resamples: int, seed: int) -> np.ndarray:
-    """Return scores `[systems, resamples]`. The same seed gives every metric the same resamples."""
-    systems, _, width = measured.statistics.shape
-    units = unit_of.max() + 1
-    by_unit = np.zeros((systems, units, width))
-    for system in range(systems):
-        np.add.at(by_unit[system], unit_of, measured.statistics[system])
-    generator = np.random.default_rng(seed)
-    samples = np.empty((systems, resamples))
-    for sample in range(resamples):
-        times_drawn = np.bincount(generator.integers(units, size=units), minlength=units)
-        sums = times_drawn.astype(float) @ by_unit
-        samples[:, sample] = [measured.score_sum(counts) for counts in sums.tolist()]
-    return samples
-
-
 def estimate(system: Drawn, baseline: Drawn | None) -> Estimate:
     score, samples = system
-    interval = _interval(samples)
+    interval = interval_of(samples)
     if baseline is None:
         return Estimate(score, interval)
     difference, differences = score - baseline[0], samples - baseline[1]
@@ -225,9 +177,4 @@ def estimate(system: Drawn, baseline: Drawn | None) -> Estimate:
     by_chance = np.abs(differences) - np.abs(differences).mean()
     as_large = np.count_nonzero(by_chance >= abs(difference) - 1e-9)
     p_value = (int(as_large) + 1) / (len(differences) + 1)
-    return Estimate(score, interval, difference, _interval(differences), p_value)
-
-
-def _interval(samples: np.ndarray) -> tuple[float, float]:
-    low, high = np.percentile(samples, [2.5, 97.5])
-    return float(low), float(high)
+    return Estimate(score, interval, difference, interval_of(differences), p_value)
