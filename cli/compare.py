@@ -167,7 +167,7 @@ def _print_comparison(comparison: "Comparison", as_json: bool) -> None:
 
 
 def _cells(estimate: "Estimate") -> list[str]:
-    cells = [f"{estimate.score:.2f}", "{:.2f} to {:.2f}".format(*estimate.interval)]
+    cells = [f"{estimate.score:.2f}", shared.format_interval(estimate.interval)]
     if estimate.difference_interval is None or estimate.p_value is None:
         return [*cells, "", "", ""]
     return [

@@ -78,6 +78,8 @@ def evaluate(
 ) -> None:
     """Score a trained model on one split of a corpus.
 
+    Each score comes with its 95% confidence interval, found by resampling the clips or sentences.
+
     RUN is a folder that `fit` wrote, or the name of a pretrained model, which needs --data.
     """
     start_job()

@@ -173,7 +173,8 @@ def _show_sample(trained: "TrainedModel") -> None:
     rows = list(zip(inputs, outputs.hypotheses, strict=True))
     click.echo("On unseen clips of the sample:\n")
     print_table(rows[:: max(1, len(rows) // 5)][:5], alignment="<<")
-    scores = [(METRICS[key], f"{value:.2f}") for key, value in outputs.score().scores.items()]
+    found = outputs.score(resamples=0).scores
+    scores = [(METRICS[key], f"{value:.2f}") for key, value in found.items()]
     click.echo("\nTest scores (a smoke test, not a benchmark):\n")
     print_table(scores, alignment="<>")
     click.echo()

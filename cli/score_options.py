@@ -128,14 +128,23 @@ def print_scores(scores: "Scores", as_json: bool, per_item: Path | None = None) 
     if as_json:
         click.echo(json.dumps(scores.to_dict()))
     else:
-        rows = [
-            (METRICS[key], f"{value:.2f}", scores.signatures[key])
-            for key, value in scores.scores.items()
-        ]
-        print_table([("Metric", "Score", "Signature"), *rows], alignment="<><")
+        columns = {
+            "Metric": [METRICS[key] for key in scores.scores],
+            "Score": [f"{value:.2f}" for value in scores.scores.values()],
+            "95% interval": [format_interval(each) for each in scores.intervals.values()],
+            "Signature": [scores.signatures[key] for key in scores.scores],
+        }
+        if not scores.intervals:
+            del columns["95% interval"]
+        rows = zip(*([head, *cells] for head, cells in columns.items()), strict=True)
+        print_table(list(rows), alignment="<>><" if scores.intervals else "<><")
         click.echo(f"Items: {scores.items}")
     if per_item:
         scores.save_items(per_item)
+
+
+def format_interval(interval: tuple[float, float] | None) -> str:
+    return "{:.2f} to {:.2f}".format(*interval) if interval else "unknown"
 
 
 def print_table(rows: Sequence[Sequence[str]], alignment: str) -> None:

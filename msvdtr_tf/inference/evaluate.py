@@ -18,6 +18,7 @@ from msvdtr_tf.inference.trained import TrainedModel
 from msvdtr_tf.language.codes import canonical, language_code
 from msvdtr_tf.presets import changed
 from msvdtr_tf.scoring import Scores, score
+from msvdtr_tf.scoring.bootstrap import RESAMPLES
 from msvdtr_tf.storage.atomic import write_text
 
 _RUN_FILES = ("manifest.json", "config.toml", "history.jsonl", "splits.json", "ngrams.json")
@@ -48,6 +49,7 @@ class Outputs:
         metrics: Sequence[str] | None = None,
         tokenize: str | None = None,
         stock_meteor: bool = False,
+        resamples: int = RESAMPLES,
     ) -> Scores:
         """Score captions as coco-caption does, and translations as sacrebleu does.
 
@@ -55,9 +57,10 @@ class Outputs:
             metrics: As for `msvdtr_tf.score`.
             tokenize: As for `msvdtr_tf.score`.
             stock_meteor: As for `msvdtr_tf.score`.
+            resamples: How many test sets to draw for the intervals, by clip. 0 gives no intervals.
 
         Returns:
-            The overall scores, their signatures and each item's scores.
+            The overall scores with their 95% intervals and signatures, and each item's scores.
         """
         if self.sources is not None:
             return score(
@@ -67,6 +70,8 @@ class Outputs:
                 metrics=metrics,
                 tokenize=tokenize,
                 stock_meteor=stock_meteor,
+                resamples=resamples,
+                groups=self.clips,
             )
         return score(
             dict(zip(self.clips or (), self.hypotheses, strict=True)),
@@ -76,6 +81,7 @@ class Outputs:
             tokenize=tokenize,
             normalization=self.normalization,
             stock_meteor=stock_meteor,
+            resamples=resamples,
         )
 
 

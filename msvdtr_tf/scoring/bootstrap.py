@@ -12,6 +12,7 @@ from msvdtr_tf.scoring.metrics import Items, Measurement
 logger = logging.getLogger(__name__)
 
 Groups = Mapping[Any, Hashable] | Sequence[Hashable]
+Interval = tuple[float, float]
 
 RESAMPLES = 1000
 SEED = 12345  # the same as sacrebleu's
@@ -42,7 +43,9 @@ def count_units(unit_of: np.ndarray) -> int:
     if units < 2:
         raise UserError("Resampling needs at least two clips or lines, and there is only one.")
     if units < _FEW_UNITS:
-        logger.warning("With only %d clips or lines, intervals and p-values are unreliable.", units)
+        logger.warning(
+            "With only %d clips or lines, intervals and any p-values are unreliable.", units
+        )
     return units
 
 
@@ -62,7 +65,20 @@ def resample(measured: Measurement, unit_of: np.ndarray, resamples: int, seed: i
     return samples
 
 
-def interval_of(samples: np.ndarray) -> tuple[float, float]:
+def interval_of(samples: np.ndarray) -> Interval:
     """Return the range that holds the middle 95% of the resampled scores."""
     low, high = np.percentile(samples, [2.5, 97.5])
     return float(low), float(high)
+
+
+def confidence_intervals(
+    measurements: Mapping[str, Measurement], unit_of: np.ndarray, resamples: int
+) -> dict[str, Interval | None]:
+    """Return the first system's 95% interval by each metric, or None if there is only one group."""
+    if not unit_of.any():
+        return dict.fromkeys(measurements)
+    count_units(unit_of)
+    return {
+        key: interval_of(resample(measured, unit_of, resamples, SEED)[0])
+        for key, measured in measurements.items()
+    }

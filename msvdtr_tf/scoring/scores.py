@@ -12,9 +12,11 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+from msvdtr_tf.errors import UserError
 from msvdtr_tf.language import normalize
 from msvdtr_tf.language.codes import base_language
 from msvdtr_tf.scoring import coco, meteor, sacre
+from msvdtr_tf.scoring.bootstrap import Groups, Interval, confidence_intervals, number_units
 from msvdtr_tf.scoring.meteor import JavaError
 from msvdtr_tf.scoring.metrics import (
     BLEU_ORDERS,
@@ -46,12 +48,15 @@ class Scores:
         signatures: For each metric, a string that records how it was computed.
         ids: The id of each item. Rows without ids are numbered from 1.
         item_scores: Each metric's score for each item, in the order of `ids`.
+        intervals: Each score's 95% confidence interval as `(low, high)`, or None if there is only
+            one clip or row. The dictionary is empty if no resamples were drawn.
     """
 
     scores: dict[str, float]
     signatures: dict[str, str]
     ids: list[Any] = field(repr=False)
     item_scores: dict[str, list[float]] = field(repr=False)
+    intervals: dict[str, Interval | None] = field(default_factory=dict)
 
     @property
     def items(self) -> int:
@@ -59,11 +64,12 @@ class Scores:
         return len(self.ids)
 
     def to_dict(self) -> dict[str, Any]:
-        """Return the object that `msvdtr-tf score --json` prints."""
+        """Return the object that `score --json` and `evaluate --json` print."""
         return {
             "scores": dict(self.scores),
             "signatures": dict(self.signatures),
             "items": self.items,
+            **({"intervals": dict(self.intervals)} if self.intervals else {}),
         }
 
     def item_records(self) -> list[dict[str, Any]]:
@@ -91,6 +97,8 @@ def score(
     tokenize: str | None = None,
     normalization: str | None = None,
     stock_meteor: bool = False,
+    resamples: int = 0,
+    groups: Groups | None = None,
 ) -> Scores:
     """Score a system's outputs against references.
 
@@ -110,6 +118,9 @@ def score(
         normalization: `caption`, `cased` or `none`. The default is `caption` for captions and
             `none` for translations.
         stock_meteor: Whether to run METEOR as English whatever the language, as coco-caption does.
+        resamples: How many test sets to draw, with replacement, to give each score a 95% confidence
+            interval. 1,000 is usual. The default, 0, gives no intervals.
+        groups: The clip of each row or id. Sentences about one clip are resampled together.
 
     Returns:
         The overall scores, their signatures and each item's scores.
@@ -124,7 +135,10 @@ def score(
         >>> score(outputs, references, metrics=["rouge_l"]).scores
         {'rouge_l': 100.0}
     """
+    if resamples < 0:
+        raise UserError(f"`resamples` cannot be negative, and is {resamples}.")
     items = line_up({"the outputs": hypotheses}, references)
+    unit_of = number_units(items, groups)
     measurements = measure(
         items,
         language=language,
@@ -133,7 +147,8 @@ def score(
         normalization=normalization,
         stock_meteor=stock_meteor,
     )
-    return collect_scores(measurements, items.ids, system=0)
+    intervals = confidence_intervals(measurements, unit_of, resamples) if resamples else {}
+    return replace(collect_scores(measurements, items.ids, system=0), intervals=intervals)
 
 
 def collect_scores(measurements: Mapping[str, Measurement], ids: list[Any], system: int) -> Scores:

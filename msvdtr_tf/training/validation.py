@@ -43,7 +43,7 @@ class Validator:
     def scores(self) -> Record:
         """Decode and score the validation split, without the other workers."""
         outputs = decode_examples(self._predictor, self._val)
-        scores = dict(outputs.score(self._metrics).scores)
+        scores = dict(outputs.score(self._metrics, resamples=0).scores)
         if self._endings:
             scores["unfinished"] = self._endings.percent_unfinished(outputs.hypotheses)
         return scores

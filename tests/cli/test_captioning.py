@@ -51,6 +51,7 @@ def test_evaluate_agrees_with_score_on_what_it_saves(cli, trained, tmp_path):
     options = ("--metrics", "bleu,rouge_l,cider", "--json")
     evaluated = json.loads(cli("evaluate", trained[0], "--save", tmp_path, *options).stdout)
     files = ("--hyp", tmp_path / "hypotheses.tsv", "--ref", tmp_path / "references.tsv")
+    assert evaluated.pop("intervals")["rouge_l"] == [100, 100]
     assert evaluated == json.loads(cli("score", *files, *options).stdout)
     assert (evaluated["items"], evaluated["scores"]["rouge_l"]) == (9, 100)
     misled = json.loads(cli("evaluate", trained[0], "--incongruent", *options).stdout)
