@@ -8,17 +8,13 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+from msvdtr_tf.corpus.reading.text_marks import mark_as_text
 from msvdtr_tf.errors import UserError, suggest
 from msvdtr_tf.inference import subtitles
 from msvdtr_tf.inference.segments import CaptionedFile, Segment
 
 FORMATS = ("tsv", "jsonl", "csv", *subtitles.FORMATS)
 _CSV_COLUMNS = ("id", "path", "start", "end", "timecode", "kind", "confidence", "doubtful")
-# A formula; a number or a date, such as 007, %5, 3-2 or 3 Mart; a truth value; or our own mark.
-_NOT_TAKEN_AS_TEXT = re.compile(
-    r"\s*[-=+@'＝＋－＠]|[\t\r]|(?=.*\d)[\W\d]*+(?:[^\W\d]{1,9}(?:\W|(?<=E))[\W\d]*+|[^\W\d]{0,9})$"
-    r"|(?i:true|false|doğru|yanlış)$"
-)
 
 
 @dataclass(frozen=True)
@@ -81,15 +77,10 @@ def _csv_cells(result: CaptionedFile, segment: Segment) -> list[str]:
     )
     timecode = result.timeline.timecode_at(segment.start or 0) if result.timeline else ""
     return [
-        *map(_as_text, [result.id, str(result.path)]),
+        *map(mark_as_text, [result.id, str(result.path)]),
         *(start, end, timecode, segment.kind, confidence, "yes" if segment.doubtful else "no"),
-        *map(_as_text, segment.captions.values()),
+        *map(mark_as_text, segment.captions.values()),
     ]
-
-
-def _as_text(text: str) -> str:
-    """Put an apostrophe before a text that a spreadsheet would calculate, or take for a value."""
-    return f"'{text}" if _NOT_TAKEN_AS_TEXT.match(text) else text
 
 
 def _csv_row(cells: Iterable[str]) -> str:

@@ -7,6 +7,7 @@ from functools import lru_cache
 from msvdtr_tf.corpus.languages import DEFAULT_SOURCE, DEFAULT_TARGET, can_identify, guess_language
 from msvdtr_tf.corpus.reading.files import split_named, words_of
 from msvdtr_tf.corpus.reading.table import Record, clean, filled, is_id, is_prose, seconds, share
+from msvdtr_tf.corpus.reading.text_marks import NOTE_COLUMNS
 from msvdtr_tf.errors import UserError
 from msvdtr_tf.language.codes import canonical, fold, language_code
 
@@ -224,6 +225,7 @@ def roles_from_header(
         roles[roles.index(TEXT)] = SOURCE
     unknown = [i for i, role in enumerate(roles) if role == SKIP and clean(header[i])]
     unknown = [i for i in unknown if not role_named(header[i], asked)]
+    unknown = [i for i in unknown if fold(clean(header[i])) not in NOTE_COLUMNS]
     if all(role in NOT_TEXT for role in roles):
         prose = [i for i in unknown if share(is_prose, columns[i]) >= 0.3]
         prose = prose or [i for i in unknown if len(unknown) == 1]

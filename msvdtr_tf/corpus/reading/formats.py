@@ -18,6 +18,7 @@ from msvdtr_tf.corpus.reading.files import DataFile
 from msvdtr_tf.corpus.reading.json_layouts import read_json
 from msvdtr_tf.corpus.reading.subtitles import parse_name, read_subtitles
 from msvdtr_tf.corpus.reading.table import Table
+from msvdtr_tf.corpus.reading.text_marks import without_marks
 from msvdtr_tf.corpus.reading.workbook import is_workbook, read_workbook
 from msvdtr_tf.errors import UserError
 from msvdtr_tf.language.codes import base_language, tag_language
@@ -47,7 +48,7 @@ def read_tables(file: DataFile, options: ReadOptions, asked: Sequence[str] = ())
     """Read a file of any format. Only a workbook gives more than one table."""
     content = gunzip(file.read(), file.name, options.max_unpacked_mb, math.inf)
     if is_workbook(content, file.name):
-        return read_workbook(content, file.name, options.max_unpacked_mb)
+        return list(map(without_marks, read_workbook(content, file.name, options.max_unpacked_mb)))
     if is_parquet(content):
         lines = parquet_lines(content, file.name, options.max_unpacked_mb)
         table = read_json(lines, file.name, options.max_json_depth)
@@ -66,7 +67,7 @@ def read_text_table(
         video, language, _ = parse_name(file.path, asked)
         return read_subtitles(lines, file.name, video, language)
     if structure is None or options.delimiter is not None:
-        return read_delimited(lines, file, options, asked)
+        return without_marks(read_delimited(lines, file, options, asked))
     if structure == JSON:
         return read_json(lines, file.name, options.max_json_depth)
     if structure == TMX:

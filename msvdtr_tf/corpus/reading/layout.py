@@ -41,6 +41,7 @@ logger = logging.getLogger(__name__)
 
 BLANK_ROW, BLANK_TEXT = "blank row", "blank text"
 CAPTION_NUMBER = re.compile(r"(?<=\.(?:jpg|png|avi|mp4))#\d+$")  # Flickr8k's x.jpg#0
+_FOLDERS_UP = re.compile(r"^(\.\.[/\\])+(?=.*\.\w+$)")  # a clip is sought only under --videos
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -251,7 +252,8 @@ class RowMaker:
         """Return the row's clip, or "" after counting the row as dropped."""
         cell, name = cells[at[ID]], layout.table.name
         if cell not in self._ids:
-            self._ids[cell] = CAPTION_NUMBER.sub("", self._text(cell, name, line))
+            written = CAPTION_NUMBER.sub("", self._text(cell, name, line))
+            self._ids[cell] = _FOLDERS_UP.sub("", written)
         clip = self._ids[cell]
         if not clip or clip in ("#NAME?", "#AD?"):
             self.drop("id lost by a spreadsheet" if clip else "blank id", f"{name}:{line}")
