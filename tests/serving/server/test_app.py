@@ -16,7 +16,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from msvdtr_tf.inference import captioner as captioning
 from msvdtr_tf.inference.sentences import best_texts
 from msvdtr_tf.inference.translating import as_sentence
-from msvdtr_tf.serving import admission, app
+from msvdtr_tf.serving import admission, bodies
 from msvdtr_tf.serving.batching import Batcher
 from msvdtr_tf.serving.service import Service
 
@@ -225,7 +225,7 @@ def test_a_full_disk_is_named(start, videos, monkeypatch):
     def fail(*_):
         raise OSError(errno.ENOSPC, "No space left on device")
 
-    monkeypatch.setattr(app.shutil, "copyfileobj", fail)
+    monkeypatch.setattr(bodies.shutil, "copyfileobj", fail)
     assert_refused(post(start(), videos["red"]), 503, "No space left")
 
 
