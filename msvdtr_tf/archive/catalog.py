@@ -15,12 +15,13 @@ from msvdtr_tf.archive.rows import (
     read_result,
     read_shot,
     read_shots,
+    read_suggestions,
     read_video,
 )
 from msvdtr_tf.archive.searching import Hit, Index
 from msvdtr_tf.datasets.sources import PathLike
 from msvdtr_tf.errors import UserError
-from msvdtr_tf.inference.segments import CaptionedFile
+from msvdtr_tf.inference.segments import CaptionedFile, Segment
 from msvdtr_tf.language.codes import base_language
 from msvdtr_tf.models.siglip import SiglipScorer
 
@@ -116,6 +117,11 @@ class Catalog:
         """Return the corrected captions of the video with this id, as `caption` returns them."""
         with transaction(self.folder) as database:
             return read_result(database, _row(database, "video", video)["id"])
+
+    def suggestions(self, segment: Segment) -> dict[str, str]:
+        """Return what `Shot.suggestions` would hold for a segment that is not in the catalog."""
+        with transaction(self.folder) as database:
+            return read_suggestions(database, segment)
 
     def correct(self, shot: Shot, language: str, text: str) -> list[Path]:
         """Replace a shot's caption in one language, and rewrite its video's result files.

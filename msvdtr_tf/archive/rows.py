@@ -22,6 +22,7 @@ class Video:
         id: Its number in the catalog.
         name: The id that its results show, such as `1998/haber`.
         path: Where the file was when it was last seen.
+        size: How many bytes it had then.
         languages: The codes of the languages in which it has captions.
         shots: How many shots it has.
         doubtful: How many of them are doubtful and not yet corrected.
@@ -31,6 +32,7 @@ class Video:
     id: int
     name: str
     path: Path
+    size: int
     languages: tuple[str, ...]
     shots: int
     doubtful: int
@@ -68,7 +70,7 @@ def read_video(database: sqlite3.Connection, row: sqlite3.Row, folder: Path) -> 
     ).fetchone()
     name, path = os.fsdecode(row["name"]), folder / os.fsdecode(row["path"])
     languages = tuple(json.loads(row["translators"]))
-    return Video(row["id"], name, path, languages, shots, int(doubtful), row["error"])
+    return Video(row["id"], name, path, row["size"], languages, shots, int(doubtful), row["error"])
 
 
 def model_segment(row: sqlite3.Row) -> Segment:
@@ -89,19 +91,25 @@ def read_shot(database: sqlite3.Connection, row: sqlite3.Row) -> Shot:
         version = correction["id"]
         if correction["language"] in segment.captions:
             corrected[correction["language"]] = correction["text"]
-    suggestions = {}
-    for language in segment.captions.keys() - corrected.keys():
-        latest = database.execute(
-            "SELECT text FROM corrections WHERE english = ? AND language = ? ORDER BY id DESC",
-            [segment.captions.get("en"), language],
-        ).fetchone()
-        if latest and latest["text"] not in ("", segment.captions[language]):
-            suggestions[language] = latest["text"]
+    offers = read_suggestions(database, segment)
+    suggestions = {code: text for code, text in offers.items() if code not in corrected}
     if corrected:
         kind = "scene" if segment.kind == "blank" and any(corrected.values()) else segment.kind
         captions = segment.captions | corrected
         segment = replace(segment, captions=captions, kind=kind, confidence=None, doubtful=False)
     return Shot(row["id"], row["video"], segment, tuple(corrected), version, suggestions)
+
+
+def read_suggestions(database: sqlite3.Connection, segment: Segment) -> dict[str, str]:
+    suggestions = {}
+    for language, caption in segment.captions.items():
+        latest = database.execute(
+            "SELECT text FROM corrections WHERE english = ? AND language = ? ORDER BY id DESC",
+            [segment.captions.get("en"), language],
+        ).fetchone()
+        if latest and latest["text"] not in ("", caption):
+            suggestions[language] = latest["text"]
+    return suggestions
 
 
 def read_shots(database: sqlite3.Connection, video: int) -> list[Shot]:
