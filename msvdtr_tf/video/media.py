@@ -57,7 +57,12 @@ class Media:
     Attributes:
         first_key_frame: The time of the first key frame that was read.
         faults: The stretches since then in which the decoder reported errors.
+        is_joinable: Whether files of its format are joined byte for byte, so that times may repeat.
+        pixel_aspect: How many times as wide as high a player shows each pixel.
     """
+
+    is_joinable = False
+    pixel_aspect = 1.0
 
     def __init__(self, file: BinaryIO, container: InputContainer, limit: FrameLimit, index: Index):
         streams = [
@@ -78,6 +83,8 @@ class Media:
         self._decoder.options = limit.decoder_options()
         self._decoder.thread_count = 1  # several clips are decoded at once instead
         self._clock = Clock.of(container, self._stream)
+        self.is_joinable = container.format.name in JOINABLE_FORMATS
+        self.pixel_aspect = float(self._stream.sample_aspect_ratio or 1)
         self._skip_until: Fraction | None = None
         self._position = 0
         self.first_key_frame: Fraction | None = None
@@ -111,7 +118,7 @@ class Media:
             elif passed := bisect_right(self._index.key_frames, seconds, key=itemgetter(0)):
                 # FFmpeg's own search by time could land in any of the pieces.
                 self._skip_until, position = self._index.key_frames[passed - 1]
-                if self._container.format.name in JOINABLE_FORMATS:
+                if self.is_joinable:
                     self._container.seek(position, unsupported_byte_offset=True)
                     self._position = position
 
