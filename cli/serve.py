@@ -5,6 +5,7 @@ import os
 import signal
 import sys
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import click
@@ -40,6 +41,12 @@ def _limit_option(name: str, meaning: str) -> Any:
     help="Translate captions and texts with this model. May be repeated.  [default: en-tr]",
 )
 @click.option(
+    "--catalog",
+    type=click.Path(path_type=Path),
+    metavar="DIR",
+    help="Browse, search and correct this --output-dir of `caption` on the page.",
+)
+@click.option(
     "--host",
     default="127.0.0.1",
     show_default=True,
@@ -60,10 +67,12 @@ def _limit_option(name: str, meaning: str) -> Any:
 @set_option
 @_limit_option("upload_mb", "Refuse an upload of more than N MB.")
 @_limit_option("video_seconds", "Refuse a video of more than N seconds.")
+@_limit_option("segments", "Refuse a video of more than N shots or windows.")
 @_limit_option("queue", "Refuse new requests while N are waiting or running.")
 def serve(
     model: str | None,
     translators: tuple[str, ...],
+    catalog: Path | None,
     host: str,
     port: int,
     frames: int | None,
@@ -72,9 +81,10 @@ def serve(
 ) -> None:
     """Serve captions and translations over HTTP.
 
-    The server captions uploaded videos, translates texts, and has a page for the browser. MODEL is
-    a run folder or a pretrained model's name, by default that of `caption`. The server prints its
-    address once it is ready. If MSVDTR_TOKEN is set, requests must carry it as a bearer token.
+    The server captions uploaded videos, translates texts, and has a page on which to review
+    captions. MODEL is a run folder or a pretrained model's name, by default that of `caption`. The
+    server prints its address once it is ready. If MSVDTR_TOKEN is set, requests must carry it as a
+    bearer token.
     """
     # Uvicorn takes over SIGTERM, finishes the open requests, and then calls this handler.
     before = signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
@@ -88,6 +98,7 @@ def serve(
             model or DEFAULT_CAPTIONER,
             translators,
             settings=settings | ({"video.frames": frames} if frames else {}),
+            catalog=catalog,
             host=host,
             port=port,
             token=token and token.strip(),

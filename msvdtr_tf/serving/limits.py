@@ -6,8 +6,14 @@ from msvdtr_tf.errors import UserError
 
 # The server's fixed limits.
 MAX_TEXTS = 1000
+MAX_TEXT_CHARACTERS = 5000
 MAX_JSON_MB = 1
+MAX_LISTED = 200  # videos or hits in one answer
 MAX_SILENCE_SECONDS = 60
+
+
+class OverLimit(UserError):
+    """An input is larger than the server accepts."""
 
 
 @dataclass(frozen=True)
@@ -41,11 +47,13 @@ class ServerLimits:
         upload_mb: The largest upload, in millions of bytes.
         video_seconds: The longest video.
         queue: The most requests that may be uploading, waiting or running at once.
+        segments: The most shots or windows into which an upload may be divided.
     """
 
     upload_mb: int = 200
     video_seconds: int = 600
     queue: int = 64
+    segments: int = 1000
 
     def __post_init__(self) -> None:
         for name, limit in asdict(self).items():

@@ -1,31 +1,49 @@
 """The routes that caption an upload and translate texts."""
 
 import asyncio
+import base64
 import json
+import logging
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
+from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 
 from fastapi import APIRouter, Depends, Request
 from pydantic import BaseModel
+from starlette.datastructures import State
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
-from starlette.responses import JSONResponse, Response, StreamingResponse
+from starlette.responses import Response, StreamingResponse
 
 from msvdtr_tf.errors import UserError
+from msvdtr_tf.inference.captioner import Captioner
 from msvdtr_tf.inference.parts import check_splitting
-from msvdtr_tf.inference.segments import CaptionedFile
+from msvdtr_tf.inference.segments import CaptionedFile, Segment
 from msvdtr_tf.inference.subtitles import FORMATS
 from msvdtr_tf.language.codes import base_language
-from msvdtr_tf.serving.bodies import read_options, read_upload
-from msvdtr_tf.serving.limits import MAX_TEXTS
-from msvdtr_tf.serving.service import OverLimit, split_upload
+from msvdtr_tf.serving.access import require_access
+from msvdtr_tf.serving.admission import place_in_queue
+from msvdtr_tf.serving.bodies import Upload, read_json, read_options, read_upload
+from msvdtr_tf.serving.limits import MAX_TEXTS, OverLimit
+from msvdtr_tf.serving.render_route import Clock
+from msvdtr_tf.serving.replies import Json, describe_error, result_file
+from msvdtr_tf.serving.service import split_upload
+from msvdtr_tf.serving.thumbnails import make_thumbnail, middle_of
+from msvdtr_tf.video.inputs import FrameLimit, UnreadableClip
 
-router = APIRouter()
+logger = logging.getLogger(__name__)
+router = APIRouter(dependencies=[Depends(require_access)])
 Result = TypeVar("Result")
+Counts = tuple[int, int]  # the segments that are done, and all of them
+Captioned = tuple[CaptionedFile, dict[str, Any]]  # the result, and the same as a JSON answer
+Work = Callable[[Callable[[Counts], None]], Awaitable[Captioned]]
+
+HEARTBEAT_SECONDS = 15  # nginx gives up on an answer that is silent for 60
 _PROGRESS_STEPS = 10  # a slow model could otherwise do a whole video in one silent batch
-_SUBTITLE_TYPES = {"srt": "application/x-subrip; charset=utf-8", "vtt": "text/vtt"}
+_UNBUFFERED = {"X-Accel-Buffering": "no", "Cache-Control": "no-store"}
 
 
 class CaptionOptions(BaseModel):
@@ -34,7 +52,8 @@ class CaptionOptions(BaseModel):
     target: str | None = None
     shots: bool | None = None
     window: float | None = None
-    format: Literal["json", "srt", "vtt", "progress"] = "json"
+    thumbnails: bool = False
+    format: Literal["json", "srt", "vtt", "csv", "progress"] = "json"
 
 
 class TranslateOptions(BaseModel):
@@ -44,56 +63,33 @@ class TranslateOptions(BaseModel):
     target: str | None = None
 
 
-async def _until_answered() -> AsyncIterator[ExitStack]:
-    """Give a stack that FastAPI closes when the answer has been sent, or the client has left."""
-    with ExitStack() as stack:
-        yield stack
-
-
 @router.post("/v1/caption")
 async def caption(
-    request: Request, cleanup: Annotated[ExitStack, Depends(_until_answered)]
+    request: Request, cleanup: Annotated[ExitStack, Depends(place_in_queue)]
 ) -> Response:
-    state = request.app.state
-    if (captioner := state.service.captioner) is None:
-        raise HTTPException(404, "This server has no captioner. Send texts to /v1/translate.")
-    path, name, fields = await read_upload(request, cleanup)
-    options = read_options(CaptionOptions, request, fields)
-    languages = captioner.check_languages(options.target)
-    shots, window = options.shots, options.window
-    if shots is None:
-        shots = options.format in FORMATS and window is None
-    check_splitting(shots, window)
-    parts = await asyncio.to_thread(
-        split_upload, captioner, path, state.limits.video_seconds, shots, window
-    )
-    file, count = parts[0].file, _PROGRESS_STEPS if options.format == "progress" else 1
-    steps = state.queue.caption(captioner, parts, languages, count)
-    reply = partial(_describe, name, file, languages, has_subtitles=shots or window is not None)
+    upload = await read_upload(request, cleanup)
+    options = read_options(CaptionOptions, request, upload.fields)
+    if options.shots is None:
+        options.shots = options.format in FORMATS and options.window is None
+    check_splitting(options.shots, options.window)
+    work = partial(_caption_upload, request.app.state, upload, options)
     if options.format == "progress":
-        lines = _progress_lines(steps, len(parts), reply)
-        return StreamingResponse(lines, media_type="application/x-ndjson")
-    await _while_connected(request, _finish(steps))
+        return await _with_progress(request, work, cleanup)
+    file, reply = await _while_connected(request, work(lambda counts: None))
     if options.format == "json":
-        return JSONResponse(reply())
-    return Response(file.subtitles(options.format), media_type=_SUBTITLE_TYPES[options.format])
+        return Json(reply)
+    named = replace(file, id=upload.name.stem, path=Path(upload.name.name))
+    return result_file(named, options.format)
 
 
-@router.post("/v1/translate")
+@router.post("/v1/translate", dependencies=[Depends(place_in_queue)])
 async def translate(request: Request) -> Response:
-    translators = request.app.state.service.translators
-    if not translators:
-        raise HTTPException(404, "This server has no translator. Send videos to /v1/caption.")
-    try:
-        body = await request.json()
-        json.dumps(body, ensure_ascii=False).encode()  # JSON can spell half of a character
-    except (ValueError, RecursionError) as error:
-        raise UserError(f"The body is not JSON in UTF-8: {error}.") from error
-    if not isinstance(body, dict):
-        raise UserError('The body must be an object, as in {"texts": ["A cat sleeps."]}.')
-    options = read_options(TranslateOptions, request, body.items())
+    body = await read_json(request, '{"texts": ["A cat sleeps."]}')
+    options = read_options(TranslateOptions, request, body)
     if len(options.texts) > MAX_TEXTS:
         raise OverLimit(f"There are {len(options.texts):,} texts, and the limit is {MAX_TEXTS:,}.")
+    if not (translators := (await request.app.state.models.load()).translators):
+        raise HTTPException(404, "This server has no translator. Send videos to /v1/caption.")
     code = base_language(options.target) if options.target else next(iter(translators))
     if code not in translators:
         raise UserError(f"No translator writes {code}. Set `target` to {' or '.join(translators)}.")
@@ -102,7 +98,40 @@ async def translate(request: Request) -> Response:
     reply: dict[str, Any] = {"translations": [text for text, _ in results]}
     if truncated := [place for place, (_, is_cut) in enumerate(results) if is_cut]:
         reply["truncated"] = truncated
-    return JSONResponse(reply)
+    return Json(reply)
+
+
+def all_languages(captioner: Captioner) -> list[str]:
+    """Return the languages that a captioner can write, with its default first."""
+    return sorted(captioner.languages, key=lambda code: code != captioner.default_language)
+
+
+async def _caption_upload(
+    state: State, upload: Upload, options: CaptionOptions, on_progress: Callable[[Counts], None]
+) -> Captioned:
+    if (captioner := (await state.models.load()).captioner) is None:
+        raise HTTPException(404, "This server has no captioner. Send texts to /v1/translate.")
+    target = all_languages(captioner) if options.target == "all" else options.target
+    languages = captioner.check_languages(target)
+    parts = await asyncio.to_thread(
+        split_upload, captioner, upload.path, state.limits, bool(options.shots), options.window
+    )
+    file, steps = parts[0].file, _PROGRESS_STEPS if options.format == "progress" else 1
+    on_progress((0, len(parts)))
+    async for done in state.queue.caption(captioner, parts, languages, steps):
+        on_progress((done, len(parts)))
+    reply = _describe(upload.name.stem, file, languages, bool(options.shots or options.window))
+    if state.catalog:
+        reply["suggestions"] = await asyncio.to_thread(
+            list, map(state.catalog.suggestions, file.segments)
+        )
+    if options.thumbnails:
+        limit = FrameLimit(captioner.model.config.video.max_pixels)
+        reply["thumbnails"] = [
+            await asyncio.to_thread(_thumbnail_address, upload.path, segment, limit)
+            for segment in file.segments
+        ]
+    return file, reply
 
 
 def _describe(
@@ -114,11 +143,14 @@ def _describe(
         "start": segments[0].start,
         "end": segments[-1].end,
         "captions": {
-            code: " ".join(dict.fromkeys(segment.captions[code] for segment in segments))
+            code: " ".join(dict.fromkeys(filter(None, (each.captions[code] for each in segments))))
             for code in languages
         },
         "segments": [segment.to_dict() for segment in segments],
+        "clock": dict(Clock.of(file.timeline)) if file.timeline else None,
     }
+    if file.error:
+        reply["error"] = file.error
     if has_subtitles:
         reply["subtitles"] = {
             code: {kind: file.subtitles(kind, code) for kind in FORMATS} for code in languages
@@ -126,25 +158,45 @@ def _describe(
     return reply
 
 
-async def _finish(steps: AsyncIterator[int]) -> None:
-    async for _ in steps:
-        pass
+def _thumbnail_address(path: Path, segment: Segment, limit: FrameLimit) -> str | None:
+    with suppress(UnreadableClip):
+        jpeg = make_thumbnail(path, middle_of(segment), limit)
+        return f"data:image/jpeg;base64,{base64.b64encode(jpeg).decode()}"
+    return None
 
 
-async def _progress_lines(
-    steps: AsyncIterator[int], total: int, reply: Callable[[], dict[str, Any]]
-) -> AsyncIterator[str]:
-    def line(**fields: Any) -> str:
-        return json.dumps(fields, ensure_ascii=False) + "\n"
+async def _with_progress(request: Request, work: Work, cleanup: ExitStack) -> Response:
+    """Answer with a line at each step of `work`, and at each heartbeat while a step lasts."""
+    steps: asyncio.Queue[Counts | None] = asyncio.Queue()
+    task = asyncio.ensure_future(work(steps.put_nowait))
+    task.add_done_callback(lambda _: steps.put_nowait(None))
+    cleanup.callback(task.cancel)
 
-    yield line(done=0, total=total)
-    try:
-        async for done in steps:
-            yield line(done=done, total=total)
-    except UserError as error:  # the status has been sent already
-        yield line(detail=str(error))
-    else:
-        yield line(**reply())
+    async def next_step(last: Counts) -> Counts | None:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(HEARTBEAT_SECONDS):
+                return await steps.get()
+        return last
+
+    async def lines(counts: Counts | None) -> AsyncIterator[str]:
+        while counts:
+            yield _line({"done": counts[0], "total": counts[1]})
+            counts = await next_step(counts)
+        try:
+            yield _line(task.result()[1])
+        except Exception as error:  # the status has been sent already
+            status, detail = describe_error(error)
+            if status == 500:
+                logger.exception("A request to caption failed.")
+            yield _line({"detail": detail})
+
+    if (first := await _while_connected(request, next_step((0, 1)))) is None:
+        task.result()  # a prompt refusal gets its own status
+    return StreamingResponse(lines(first), headers=_UNBUFFERED, media_type="application/x-ndjson")
+
+
+def _line(fields: dict[str, Any]) -> str:
+    return json.dumps(fields, ensure_ascii=False) + "\n"
 
 
 async def _while_connected(request: Request, work: Awaitable[Result]) -> Result:

@@ -6,9 +6,12 @@ import logging
 import re
 import socket
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
+from msvdtr_tf.archive import Catalog
 from msvdtr_tf.catalog import DEFAULT_CAPTIONER
+from msvdtr_tf.datasets.sources import PathLike
 from msvdtr_tf.errors import UserError
 from msvdtr_tf.inference.captioner import Model
 from msvdtr_tf.serving.limits import ServerLimits
@@ -24,6 +27,7 @@ def serve(
     translators: Model | Sequence[Model] = (),
     *,
     settings: Mapping[str, Any] | None = None,
+    catalog: PathLike | None = None,
     host: str = "127.0.0.1",
     port: int = 8000,
     token: str | None = None,
@@ -36,15 +40,17 @@ def serve(
         model: A captioner or a translator, as a name, a run folder or a loaded model.
         translators: Translators for the captions and for texts.
         settings: Changes to how `model` decodes, as for `load`.
+        catalog: An `output_dir` of `caption`, to browse, search and correct. The default models
+            are then loaded only when a request needs them.
         host: The address to listen on. The default can be reached only from this machine.
         port: The port to listen on, or 0 for any free one.
         token: A bearer token that `/v1/` and `/metrics` then require.
         limits: How much the server accepts.
-        on_ready: Called with the server's address once the models are loaded.
+        on_ready: Called with the server's address once it is ready.
 
     Raises:
-        UserError: If the `serve` extra is missing, the address cannot be used, or a model cannot
-            be served.
+        UserError: If the `serve` extra is missing, the address cannot be used, or a model or the
+            catalog cannot be served.
     """
     if missing := [name for name in _EXTRA if importlib.util.find_spec(name) is None]:
         raise UserError(
@@ -64,7 +70,11 @@ def serve(
                 "There is no token, so anyone who can reach %s can use the server.", host
             )
         others = [translators] if isinstance(translators, Model) else translators
-        app = create_app(Service(model, others, settings), limits, token)
+        archive = None if catalog is None else Catalog(catalog)
+        load = partial(Service, model, others, settings)
+        # A mistake in what the user chose should show at once.
+        can_wait = archive is not None and model == DEFAULT_CAPTIONER and not (others or settings)
+        app = create_app(load if can_wait else load(), limits, token, archive)
         if on_ready:
             on_ready(f"http://[{address}]:{port}" if ":" in address else f"http://{address}:{port}")
         uvicorn.Server(uvicorn.Config(app, log_level="warning")).run([listener])

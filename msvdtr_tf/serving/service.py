@@ -1,5 +1,7 @@
 """The server's loaded models, and the queue through which requests reach them."""
 
+import asyncio
+import logging
 import math
 import tempfile
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
@@ -12,15 +14,17 @@ from PIL import Image
 from msvdtr_tf.errors import UserError
 from msvdtr_tf.inference.captioner import Captioner, Model
 from msvdtr_tf.inference.parts import Part
-from msvdtr_tf.inference.segments import CaptionedFile
 from msvdtr_tf.inference.sentences import best_texts
 from msvdtr_tf.inference.trained import TrainedModel, load
 from msvdtr_tf.language.codes import base_language
 from msvdtr_tf.serving.batching import Batcher
+from msvdtr_tf.serving.limits import MAX_TEXT_CHARACTERS, OverLimit, ServerLimits
+
+logger = logging.getLogger(__name__)
 
 
-class OverLimit(UserError):
-    """An input is larger than the server accepts."""
+class ModelsUnavailable(UserError):
+    """The models, which were left until a request needed them, cannot be loaded."""
 
 
 @dataclass(frozen=True)
@@ -42,10 +46,14 @@ class _Translating:
     translator: TrainedModel
 
     def __call__(self, texts: list[str]) -> list[tuple[str, bool]]:
+        # Each text of a batch is padded to the longest, before the model cuts any.
+        are_long = [len(text) > MAX_TEXT_CHARACTERS for text in texts]
+        texts = [text[:MAX_TEXT_CHARACTERS] for text in texts]
         tokenizer = self.translator.generator.source_tokenizer
         assert tokenizer is not None
         are_cut = tokenizer(texts).row_lengths().numpy() > self.translator.config.source.max_length
-        return list(zip(best_texts(self.translator.decode(texts)), are_cut.tolist(), strict=True))
+        translations = best_texts(self.translator.decode(texts))
+        return list(zip(translations, (are_cut | are_long).tolist(), strict=True))
 
 
 class Service:
@@ -100,10 +108,34 @@ class Service:
     def _warm_up(self) -> None:
         if self.captioner:
             with tempfile.NamedTemporaryFile(suffix=".png") as file:
-                Image.new("RGB", (64, 64)).save(file.name)
+                Image.radial_gradient("L").save(file.name)  # a blank picture would skip the model
                 self.captioner.caption([file.name], self.captioner.languages)
         for translator in self.translators.values():
             _Translating(translator)(["a"])
+
+
+class Models:
+    """Holds a `Service`, or loads it once, when a request first needs it.
+
+    Attributes:
+        service: The service, or None until it is loaded.
+    """
+
+    def __init__(self, source: Service | Callable[[], Service]) -> None:
+        self.service = None if callable(source) else source
+        self._source, self._lock = source, asyncio.Lock()
+
+    async def load(self) -> Service:
+        """Return the service. After a failure, the next call tries again."""
+        async with self._lock:
+            if self.service is None:
+                assert callable(self._source)
+                try:
+                    self.service = await asyncio.to_thread(self._source)
+                except UserError as error:
+                    logger.error("%s", error)
+                    raise ModelsUnavailable(f"The models cannot be loaded. {error}") from error
+        return self.service
 
 
 class RequestQueue:
@@ -119,9 +151,10 @@ class RequestQueue:
         work, done = _Captioning(captioner, tuple(languages)), 0
         size, step = captioner.model.config.search.batch_size, math.ceil(len(parts) / steps)
         async for batch in self._batcher.map(work, parts, size, step):
-            _require_readable(parts[0].file)
             done += len(batch)
             yield done
+        if all(segment.error for segment in parts[0].file.segments):
+            raise UserError(f"Cannot read the file: {parts[0].file.error}.")
 
     async def translate(
         self, translator: TrainedModel, texts: Sequence[str]
@@ -132,21 +165,23 @@ class RequestQueue:
 
 
 def split_upload(
-    captioner: Captioner, path: Path, max_seconds: int, shots: bool, window: float | None
+    captioner: Captioner, path: Path, limits: ServerLimits, shots: bool, window: float | None
 ) -> list[Part]:
-    """Divide a file into the parts to caption, unless it is too long or cannot be read."""
+    """Divide a file into the parts to caption, unless it is over a limit or cannot be read."""
     parts = captioner.split(path)  # finds the length without decoding
     start, end = parts[0].times
-    if (seconds := round((end or 0) - (start or 0), 3)) > max_seconds:
+    if (seconds := round((end or 0) - (start or 0), 3)) > limits.video_seconds:
         raise OverLimit(
-            f"The video lasts {seconds:g} seconds, and this server's limit is {max_seconds}."
+            f"The video lasts {seconds:g} seconds, and this server's limit is "
+            f"{limits.video_seconds}."
         )
     if shots or window:
-        parts = captioner.split(path, shots, window)
-    _require_readable(parts[0].file)
+        parts = captioner.split(path, shots, window and min(window, limits.video_seconds))
+    if error := parts[0].file.error:
+        raise UserError(f"Cannot read the file: {error}.")
+    if len(parts) > limits.segments:
+        raise OverLimit(
+            f"The video has {len(parts):,} segments, and this server's limit is "
+            f"{limits.segments:,}. Choose a longer `window`."
+        )
     return parts
-
-
-def _require_readable(file: CaptionedFile) -> None:
-    if file.error:
-        raise UserError(f"Cannot read the file: {file.error}.")

@@ -1,33 +1,28 @@
 """The routes, through real connections on loopback."""
 
-import errno
 import gc
 import io
 import json
+import re
 import socket
 import tempfile
+import threading
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import asdict
+from pathlib import Path
 
 import pytest
 from PIL import Image
 from prometheus_client.parser import text_string_to_metric_families
 
+from msvdtr_tf.corpus.sample import RATE
 from msvdtr_tf.inference import captioner as captioning
 from msvdtr_tf.inference.sentences import best_texts
 from msvdtr_tf.inference.translating import as_sentence
-from msvdtr_tf.serving import admission, bodies
+from msvdtr_tf.serving import bodies, model_routes
 from msvdtr_tf.serving.batching import Batcher
 from msvdtr_tf.serving.service import Service
-
-
-def post(client, file, name=None, **fields):
-    name, content = (
-        (name or "a.mp4", file)
-        if isinstance(file, bytes)
-        else (name or file.name, file.read_bytes())
-    )
-    return client.post("/v1/caption", files={"file": (name, content)}, data=fields)
+from tests.full_disk import disk_full_after
+from tests.serving.server.clients import assert_refused, post
 
 
 def metric(client, name, **labels):
@@ -40,17 +35,11 @@ def begin_upload(client, length, body=b""):
     """Send an upload's headers and the start of its body, and return the connection."""
     connection = socket.create_connection((client.base_url.host, client.base_url.port), 60)
     connection.sendall(
-        b"POST /v1/caption HTTP/1.1\r\nHost: x\r\nContent-Length: %d\r\n" % length
+        b"POST /v1/caption HTTP/1.1\r\nHost: localhost\r\nContent-Length: %d\r\n" % length
         + b"Content-Type: multipart/form-data; boundary=b\r\n\r\n"
         + body
     )
     return connection
-
-
-def assert_refused(response, status, cause):
-    assert response.status_code == status, response.text
-    assert cause in response.json()["detail"]
-    assert tempfile.gettempdir() not in response.text
 
 
 @pytest.fixture
@@ -75,6 +64,7 @@ def test_a_video_gets_the_caption_of_decode(start, english, videos):
     segment = {"start": 0, "end": 2, "captions": {"en": as_sentence(text, "en")}}
     reply = post(start(), videos["red"], "C:\\films\\kış.MP4", target="en").json()
     unchecked = {"kind": "scene", "confidence": None, "doubtful": False}
+    assert reply.pop("clock")["frame_rate"] == str(RATE)
     assert reply == {"id": "kış", **segment, "segments": [segment | unchecked]}
 
 
@@ -83,7 +73,7 @@ def test_the_options_give_what_caption_gives(start, service, videos, options):
     (expected,) = service.captioner.caption([videos["joined"]], **options)
     client, content = start(), videos["joined"].read_bytes()
     reply = post(client, videos["joined"], **options).json()
-    assert reply["segments"] == [asdict(segment) for segment in expected.segments]
+    assert reply["segments"] == [segment.to_dict() for segment in expected.segments]
     assert all(each.captions["tr"] in reply["captions"]["tr"] for each in expected.segments)
     in_query = client.post("/v1/caption", files={"file": ("joined.mp4", content)}, params=options)
     assert in_query.json() == reply
@@ -102,6 +92,44 @@ def test_progress_comes_in_steps_before_the_reply(start, videos):
     lines = post(client, videos["joined"], window=1, format="progress").text.splitlines()
     steps = [{"done": done, "total": 6} for done in range(7)]
     assert list(map(json.loads, lines)) == [*steps, post(client, videos["joined"], window=1).json()]
+
+
+def test_progress_is_never_silent_or_buffered(start, service, videos, monkeypatch):
+    monkeypatch.setattr(model_routes, "HEARTBEAT_SECONDS", 0.01)
+    loaded = threading.Event()
+    client = start(lambda: loaded.wait(60) and service, segments=2)
+    form = {"files": {"file": videos["joined"].read_bytes()}}
+    with client.stream("POST", "/v1/caption?format=progress&window=1", **form) as response:
+        lines = map(json.loads, response.iter_lines())
+        assert [next(lines), next(lines)] == [{"done": 0, "total": 1}] * 2
+        loaded.set()
+        assert "6 segments" in list(lines)[-1]["detail"]
+    assert response.headers["X-Accel-Buffering"] == "no"
+
+
+def test_edited_captions_are_written_as_caption_would_write_them(start, videos):
+    client = start()
+    reply = post(client, videos["joined"], shots=True, target="all").json()
+    body = {"name": "joined.mp4", "segments": reply["segments"], "clock": reply["clock"]}
+    for format in "srt", "vtt", "csv":
+        expected = post(client, videos["joined"], shots=True, target="tr,en", format=format)
+        assert client.post("/v1/render", json=body | {"format": format}).text == expected.text
+    body["segments"][0]["captions"]["tr"] = "a < b"
+    edited = client.post("/v1/render", json=body | {"format": "vtt", "target": "tr"})
+    assert edited.text.startswith("WEBVTT\n\n00:00:00.000 --> 00:00:02.000\na &lt; b\n\n")
+    for change, cause in [
+        ({"target": "de"}, "not in de"),
+        ({"clock": {"frame_rate": "1/0"}}, "`clock.frame_rate`"),
+        ({"segments": [{"start": "nan", "end": 1, "captions": {"tr": "a"}}]}, "`segments.0.start`"),
+        ({"segments": [*body["segments"], {"start": 6, "end": 7, "captions": {"de": ""}}]}, "same"),
+    ]:
+        assert_refused(
+            client.post("/v1/render", json=body | {"format": "csv"} | change), 400, cause
+        )
+
+
+def test_a_quote_in_a_name_stays_a_quote(start, videos):
+    assert post(start(), videos["red"], '"Kış" 100%.mp4').json()["id"] == '"Kış" 100%'
 
 
 def test_an_image_has_no_times(start):
@@ -178,6 +206,40 @@ def test_a_video_over_the_limit_never_reaches_the_model(start, videos, gate):
     assert post(client, videos["red"]).status_code == 200
 
 
+def test_the_number_of_segments_is_limited(start, videos, gate):
+    client = start(segments=2)
+    assert_refused(post(client, videos["joined"], window=0.1), 413, "60 segments")
+    assert_refused(post(client, videos["joined"], shots=True, format="progress"), 413, "3 segments")
+    assert gate.batches == []
+    gate.set()
+    for window, count in (3, 2), (1e308, 1):
+        assert len(post(client, videos["joined"], window=window).json()["segments"]) == count
+
+
+@pytest.mark.parametrize(("name", "codec"), [("a.ts", "libx264"), ("a.mpg", "mpeg2video")])
+def test_joined_files_count_with_their_whole_length(start, films, name, codec):
+    content = films(name, ["red", "blue"], codec).read_bytes()
+    client = start(video_seconds=6)
+    assert post(client, content, name).status_code == 200
+    assert_refused(post(client, content * 2, name), 413, "lasts 8")
+
+
+def test_a_file_that_is_cut_short_is_captioned_and_reported(start, films):
+    whole = films("long.mkv", ["red", "blue", "white"] * 4).read_bytes()
+    client, content = start(), whole[: len(whole) * 6 // 10]
+    assert "error" not in post(client, whole, "long.mkv").json()
+    for options in {}, {"window": 5}, {"shots": True, "thumbnails": True}:
+        reply = post(client, content, "long.mkv", **options).json()
+        *captioned, missing = reply["segments"]
+        assert "cut short" in reply["error"] and "cut short" in missing["error"]
+        assert (missing["start"], missing["end"]) == (captioned[-1]["end"], 24)
+        assert all(each["captions"]["tr"] and "error" not in each for each in captioned)
+    assert [bool(each) for each in reply["thumbnails"]] == [True] * len(captioned) + [False]
+    subtitles = post(client, content, "long.mkv", shots=True, format="srt")
+    assert subtitles.headers["Caption-Error"] == reply["error"]
+    assert subtitles.text == reply["subtitles"]["tr"]["srt"]
+
+
 def test_a_full_queue_is_refused_at_once_and_health_is_still_answered(
     start, videos, gate, wait_until
 ):
@@ -216,32 +278,41 @@ def test_a_client_that_leaves_frees_its_place_and_its_upload(
 
 
 def test_an_upload_that_stalls_is_ended(start, monkeypatch):
-    monkeypatch.setattr(admission, "MAX_SILENCE_SECONDS", 0.1)
+    monkeypatch.setattr(bodies, "MAX_SILENCE_SECONDS", 0.1)
     with begin_upload(start(), 1000, b"--b\r\n") as connection:
         assert connection.recv(12) == b"HTTP/1.1 408"
 
 
-def test_a_full_disk_is_named(start, videos, monkeypatch):
-    def fail(*_):
-        raise OSError(errno.ENOSPC, "No space left on device")
+def test_a_full_disk_is_named(start, uploads, wait_until):
+    client = start()
+    for size in 2000, 2_000_000:  # a small file fails only when its buffer is flushed
+        with disk_full_after(1000):
+            response = post(client, bytes(size))
+        assert_refused(response, 503, "File too large")
+    wait_until(lambda: not uploads())
 
-    monkeypatch.setattr(bodies.shutil, "copyfileobj", fail)
-    assert_refused(post(start(), videos["red"]), 503, "No space left")
+
+def test_an_upload_lies_on_disk_once(start, videos, uploads, tmp_path):
+    def written():  # by the whole process, so that a file without a name counts too
+        return int(re.search(r"wchar: (\d+)", Path("/proc/self/io").read_text())[1])
+
+    if not Path("/proc/self/io").exists():
+        pytest.skip("only Linux counts the bytes that a process writes")
+    client, content = start(), videos["red"].read_bytes().ljust(8_000_000, b"\0")
+    before = written()
+    assert post(client, content).status_code == 200
+    assert len(content) <= written() - before < 1.1 * len(content)
 
 
-def test_the_token_guards_all_but_health_and_the_page(start, videos):
-    client = start(token="secret")
-    for header in ("", "Bearer wrong", "Basic secret", "secret", "Bearer şey"):
-        client.headers = {b"Authorization": header.encode()}
-        for response in (
-            post(client, videos["red"]),
-            client.post("/v1/translate", json={"texts": []}),
-            *map(client.get, ("/v1/info", "/metrics")),
-        ):
-            assert_refused(response, 401, "token")
-    assert [client.get(path).status_code for path in ("/", "/healthz")] == [200, 200]
-    client.headers = {"Authorization": "bearer secret"}
-    assert post(client, videos["red"]).status_code == 200
+def test_a_long_text_is_cut_before_its_batch_is_padded(start, service, monkeypatch):
+    translator, seen = service.translators["tr"], []
+    decode = translator.decode
+    monkeypatch.setattr(translator, "decode", lambda texts: seen.extend(texts) or decode(texts))
+    texts = ["Adam evde " * 40_000, "Adam evde " * 40, "Adam", " " * 6000 + "Adam"]
+    reply = start().post("/v1/translate", json={"texts": texts}).json()
+    assert max(map(len, seen)) == 5000
+    assert reply["truncated"] == [0, 1, 3]
+    assert reply["translations"][0] == reply["translations"][1]
 
 
 def test_texts_get_the_translations_of_decode(start, translator):

@@ -2,10 +2,12 @@
 
 import json
 import os
+import re
 import signal
 import socket
 import subprocess
 import sys
+from pathlib import Path
 
 import httpx
 import pytest
@@ -54,6 +56,22 @@ def test_a_taken_port_is_reported_before_the_model_loads(cli):
         result = cli("serve", "no-such-run", "--port", taken.getsockname()[1])
     assert result.exit_code == 2
     assert "Choose another --host or --port" in result.stderr
+
+
+def test_a_folder_without_a_catalog_is_named(cli, tmp_path):
+    result = cli("serve", "--catalog", tmp_path, "--port", 0)
+    assert (result.exit_code, "has no catalog" in result.stderr) == (2, True)
+
+
+@pytest.mark.parametrize("option", ["--port\0{}", "--port={}"])
+def test_the_containers_health_check_follows_the_port(start, tmp_path, option):
+    dockerfile = (Path(__file__).parents[3] / "Dockerfile").read_text().replace("\\\n", "")
+    *_, check = json.loads(re.search(r"(?m)^HEALTHCHECK .* CMD (.*)", dockerfile)[1])
+    command_line = tmp_path / "cmdline"
+    command_line.write_text(f"msvdtr-tf\0serve\0{option.format(start().base_url.port)}\0")
+    check = check.replace("/proc/1/cmdline", str(command_line))
+    assert subprocess.run([sys.executable, "-c", check]).returncode == 0
+    assert " KERAS_HOME=/cache/" in dockerfile
 
 
 def test_a_missing_extra_is_named(cli, monkeypatch):
