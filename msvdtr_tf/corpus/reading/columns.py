@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from functools import lru_cache
 
+from msvdtr_tf.corpus.filenames import without_media_ending
 from msvdtr_tf.corpus.languages import DEFAULT_SOURCE, DEFAULT_TARGET, can_identify, guess_language
 from msvdtr_tf.corpus.reading.files import split_named, words_of
 from msvdtr_tf.corpus.reading.table import Record, clean, filled, is_id, is_prose, seconds, share
@@ -20,11 +21,12 @@ _ID_NAMES = [
     re.compile(pattern)  # the first that matches names the clip: a bare "id" may number the rows
     for pattern in (
         "(clip|klip)(id|name|file|path|adi)?",
-        "(video|vid|image|img|photo|youtube|resim|goruntu)(id|name|file|filename|path|adi|no)?",
+        "(video|vid|image|img|photo|youtube|resim|goruntu)(id|key|name|file|filename|path|adi|no)?",
         "file|filename|filepath|path|dosya|dosyaadi",
         "id|ids|key|name|kimlik",
     )
 ]
+_VAGUEST = len(_ID_NAMES) - 1
 _UNITS = {
     **dict.fromkeys(("s", "sec", "secs", "second", "seconds", "sn", "saniye"), 1.0),
     **dict.fromkeys(("ms", "msec", "millis", "milliseconds", "milisaniye"), 0.001),
@@ -205,11 +207,13 @@ def roles_from_header(
         for cell, role in zip(header, exact, strict=True)
     ]
     ranks = {i: id_rank(header[i]) or 0 for i, role in enumerate(roles) if role == ID}
+    # Beside a surer id, WebVid's "name" is its sentence.
+    wordy = [i for i in ranks if ranks[i] == _VAGUEST and share(is_prose, columns[i]) >= 0.5]
     best = [i for i in ranks if ranks[i] == min(ranks.values())]
     best = [i for i in best if re.search("(?i)id$", header[i].strip())] or best
     for index, role in enumerate(roles):
         column = columns[index]
-        is_other_code = role == SKIP and re.fullmatch("[a-z]{2}", header[index].strip())
+        is_other_code = role == SKIP and re.fullmatch("[a-z]{2}|ind", header[index].strip())
         if (role == ID and index != best[0]) or (role == SPLIT and not share(split_named, column)):
             roles[index] = SKIP
         elif is_other_code and share(is_prose, column) > 0.5:
@@ -224,7 +228,7 @@ def roles_from_header(
     if roles.count(TEXT) == 1 and TARGET in roles:
         roles[roles.index(TEXT)] = SOURCE
     unknown = [i for i, role in enumerate(roles) if role == SKIP and clean(header[i])]
-    unknown = [i for i in unknown if not role_named(header[i], asked)]
+    unknown = [i for i in unknown if i in wordy or not role_named(header[i], asked)]
     unknown = [i for i in unknown if fold(clean(header[i])) not in NOTE_COLUMNS]
     if all(role in NOT_TEXT for role in roles):
         prose = [i for i in unknown if share(is_prose, columns[i]) >= 0.3]
@@ -240,7 +244,13 @@ def roles_from_header(
         for i in unknown
         if roles[i] == SKIP and share(_is_name if i else is_id, columns[i]) >= 0.9
     ]
-    if ID not in roles and len(ids) == 1:
+    files = [i for i in ids if share(_is_local_file, columns[i]) >= 0.9]
+    files = [i for i in files if not re.search("(?i)thumb|poster|preview|mask|url", header[i])]
+    # A bare "id" beside the names of files only numbers the rows.
+    is_count = best and ranks[best[0]] == _VAGUEST and share(str.isdigit, columns[best[0]]) == 1
+    if len(files) == 1 and (is_count or not best):
+        roles = [ID if i in files else SKIP if role == ID else role for i, role in enumerate(roles)]
+    elif not best and len(ids) == 1:
         roles[ids[0]] = ID
     return roles
 
@@ -297,6 +307,10 @@ def _role_of(column: list[str]) -> str:
 
 def _is_name(cell: str) -> bool:
     return is_id(cell) and any(map(str.isalpha, cell))
+
+
+def _is_local_file(cell: str) -> bool:
+    return without_media_ending(cell) != cell and "://" not in cell
 
 
 def _rise(starts: list[str], ends: list[str]) -> bool:

@@ -6,15 +6,16 @@ from collections import Counter
 from collections.abc import Sequence
 
 from msvdtr_tf.corpus.model import ReadOptions
-from msvdtr_tf.corpus.reading.columns import role_named
+from msvdtr_tf.corpus.reading.columns import END, ID, START, TEXT, role_named
 from msvdtr_tf.corpus.reading.files import DataFile
-from msvdtr_tf.corpus.reading.table import Record, Table, filled, is_id, share, too_long
+from msvdtr_tf.corpus.reading.table import TIME_SPAN, Record, Table, filled, is_id, share, too_long
 from msvdtr_tf.errors import UserError, suggest
 
 PLAIN = "one sentence a line"
 _SIGNS = {"tab": "\t", "comma": ",", "semicolon": ";", "bar": "|", "space": " ", "none": ""}
 PAIR_SIGN = "|||"
 _SAMPLE = 500
+_TIMED = re.compile(rf"\s*(\S+)\s+(?=\S*[.:,]\d|.*##){TIME_SPAN.pattern}(?:\s*(?:##|[:|])|\s)(.*)")
 
 
 def read_delimited(
@@ -36,6 +37,8 @@ def read_delimited(
             if file.hints.is_sentences
             else _find_sign(lines, file.ending, asked)
         )
+    if sign in ("", " ") and options.delimiter is None and (timed := _timed_lines(lines, file)):
+        return timed
     if not sign:
         return Table(name, PLAIN, [(number, [line]) for number, line in enumerate(lines, 1)])
     if sign == " ":
@@ -52,6 +55,19 @@ def read_delimited(
     padded = bool(first) and first.count(sign) == first.count(sign + " ")
     records = _quoted_records(lines, name, sign, padded)
     return Table(name, f"{called}-separated", records, joiner=sign + " " * padded)
+
+
+def _timed_lines(lines: list[str], file: DataFile) -> Table | None:
+    """Read lines such as `video 0.5 4.2##text`, or return None if most are not of that kind."""
+    if file.hints.is_sentences or share(_TIMED.fullmatch, filled(lines[:_SAMPLE])) < 0.7:
+        return None
+    table = Table(file.name, "lines with times", [], [ID, START, END, TEXT])
+    for number, line in enumerate(lines, 1):
+        if found := _TIMED.fullmatch(line):
+            table.records.append((number, list(found.groups(""))))
+        elif line.strip():
+            table.dropped.append((number, "line without times"))
+    return table
 
 
 def read_records(lines: list[str], name: str) -> list[Record]:

@@ -27,7 +27,7 @@ SUBTITLES, JSON, TMX = "subtitles", "JSON", "TMX"
 # How each format opens. Those after TMX are only recognised, so as not to be read as sentences.
 _OPENINGS = {
     JSON: r'(\[\s*)?\{\s*"|\[\s*(\[\s*)?"[^\n]*"\s*[,\]]',
-    TMX: r"(<[?!][^>]*>\s*)*<tmx[\s>]",
+    TMX: r"(<[?!][^>]*>\s*)*<(!DOCTYPE\s+)?tmx[\s>]",
     "XML or HTML": r"""<\?xml|<![-dD]|<(?i:html)|<[\w:]+\s+[\w:-]+=["'][^<>]*>\s*(<|[^\n]*</seg>)"""
     r"|<(?!unk>)\w+>\s*(<\w+>\s*<|\n\s*<)\w|<(seg|doc) \w+=",
     "SubStation subtitles": r"\[Script Info\]",
@@ -40,7 +40,9 @@ _OPENINGS = {
     "RTF": r"\{\\rtf",
     "PDF": r"%PDF-",
 }
-_TMX_CODES = {"bpt", "ept", "it", "ph", "ut"}  # these hold the source document's formatting
+# These hold the source document's formatting. \0 marks a placeholder, such as a line break.
+_TMX_CODES = {"bpt": "", "ept": "", "it": "", "ph": "\0", "ut": "\0"}
+_BETWEEN_WORDS = re.compile(r"(?<=[\w.,:;!?])\0+(?=\w)")
 _XML_LANG = "{http://www.w3.org/XML/1998/namespace}lang"
 
 
@@ -97,7 +99,7 @@ def is_parquet(content: bytes) -> bool:
 
 
 def parquet_lines(content: bytes, name: str, max_mb: int | None = None) -> list[str]:
-    """Return the rows of a Parquet file as JSON Lines, without binary values such as images."""
+    """Return the rows of a Parquet file as JSON Lines, without pictures, which hold zero bytes."""
     try:
         import pyarrow.parquet
     except ImportError as error:
@@ -107,7 +109,9 @@ def parquet_lines(content: bytes, name: str, max_mb: int | None = None) -> list[
         ) from error
 
     def as_text(value: object) -> str | None:
-        return None if isinstance(value, bytes) else str(value)
+        if not isinstance(value, bytes):
+            return str(value)
+        return None if b"\0" in value else value.decode(errors="surrogateescape")
 
     lines, room = [], room_for(max_mb)
     try:
@@ -126,7 +130,9 @@ def _read_tmx(lines: list[str], name: str) -> Table:
     units: list[dict[str, str]] = []
     dropped = []
     try:
-        for _, unit in ElementTree.iterparse(io.StringIO("\n".join(lines).lstrip())):
+        # The file's own entities are allowed, and Expat limits how far they may expand.
+        source = io.StringIO("\n".join(lines).lstrip())
+        for _, unit in ElementTree.iterparse(source, forbid_entities=False):
             if _tag(unit) == "tu":
                 units.append(texts := {})
                 for variant in unit.iterfind("{*}tuv"):
@@ -135,7 +141,8 @@ def _read_tmx(lines: list[str], name: str) -> Table:
                     if not language or language in texts:
                         dropped.append((len(units), "text without a language of its own"))
                     else:
-                        texts[language] = " ".join(map(_segment, variant.iterfind("{*}seg")))
+                        text = " ".join(map(_segment, variant.iterfind("{*}seg")))
+                        texts[language] = _BETWEEN_WORDS.sub(" ", text).replace("\0", "")
                 unit.clear()
     except (ParseError, DefusedXmlException, RecursionError) as error:
         raise UserError(f"{name} is not valid TMX: {error}.") from error
@@ -149,5 +156,5 @@ def _tag(element: Element) -> str:
 
 
 def _segment(element: Element) -> str:
-    inner = (("" if _tag(e) in _TMX_CODES else _segment(e)) + (e.tail or "") for e in element)
+    inner = (_TMX_CODES.get(_tag(e), _segment(e)) + (e.tail or "") for e in element)
     return (element.text or "") + "".join(inner)

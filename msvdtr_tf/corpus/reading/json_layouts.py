@@ -1,26 +1,30 @@
-"""Reads JSON and JSON Lines: plain records, and the layouts of COCO, MSR-VTT, VATEX and others."""
+"""Finds the records in JSON: in a list, under wrapper keys, or in two lists as COCO has them."""
 
 import json
 import re
 from collections.abc import Iterator
-from functools import lru_cache
 from typing import Any
 
 from msvdtr_tf.corpus.filenames import without_media_ending
-from msvdtr_tf.corpus.reading.columns import ID, NOT_TEXT, TEXT, UNNAMED, id_rank, role_named
+from msvdtr_tf.corpus.reading.columns import ID, NOT_TEXT, TEXT, id_rank
 from msvdtr_tf.corpus.reading.files import split_named
-from msvdtr_tf.corpus.reading.table import Record, Table, is_id, is_prose, seconds
+from msvdtr_tf.corpus.reading.records import (
+    METADATA,
+    MOST_FIELDS,
+    Fields,
+    answers_in,
+    as_record,
+    count_unread,
+    role_of,
+    table_of,
+    unknown_layout,
+)
+from msvdtr_tf.corpus.reading.table import Table, is_id, is_prose
 from msvdtr_tf.errors import UserError
 
-Fields = dict[str, Any]
-
 COCO = "COCO JSON"
-_VATEX_TRANSLATED = 5  # a video's last five captions in each language translate each other
-_MOST_FIELDS = 200
 _NOT_SPACE = re.compile(r"\S")
 _RECORDS, _KEYED, _LINES = "JSON records", "JSON keyed by clip", "JSON Lines"
-_METADATA = {"info", "licenses", "meta", "metadata"}
-_SPAN_KEYS = ("segment", "timestamp", "span")
 
 
 def read_json(lines: list[str], name: str, max_depth: int) -> Table:
@@ -28,45 +32,23 @@ def read_json(lines: list[str], name: str, max_depth: int) -> Table:
     repeated: list[tuple[str, Any]] = []
     values = _parse(lines, name, max_depth, repeated)
     aliases: dict[str, str] = {}
-    try:
-        if len(values) == 1:
+    layout, numbered = _LINES, values
+    if len(values) == 1:
+        try:
             layout, items = _layout(values[0][1], aliases)
-            numbered = list(enumerate(items, 1))
-        else:
-            layout, numbered = _LINES, values
-        flat = [(number, row) for number, item in numbered for row in _flatten(item)]
-    except (AttributeError, KeyError, TypeError, ValueError) as error:
-        raise UserError(
-            f"{name} is not JSON in a known layout ({error!r}). Write a list of records such as "
-            '{"id": "clip1", "caption": "..."}.'
-        ) from error
-    header = list(dict.fromkeys(key for _, row in flat for key in row))
-    if len(header) > _MOST_FIELDS:
-        raise UserError(f"{name} has {len(header):,} different fields. Give its records the same.")
-    records: list[Record] = [(n, [row.get(key, "") for key in header]) for n, row in flat]
-    table = Table(name, layout, records, header, aliases=aliases)
+        except KeyError as error:
+            raise unknown_layout(name, f'a record lacks the field "{error.args[0]}"') from error
+        except (AttributeError, TypeError, UserError) as error:
+            raise unknown_layout(name, "its lists do not all hold records") from error
+        numbered = list(enumerate(items, 1))
+    table = table_of(numbered, name, layout)
+    table.aliases = aliases
     for key, lost in repeated:
         table.repeated_keys.append(key)
         table.dropped += [(1, "repeated JSON key")] * (len(lost) if isinstance(lost, list) else 1)
     if layout in (_RECORDS, _KEYED, _LINES):
-        read = {cell for _, cells in records for cell in cells}
-        for line, value in values:
-            unread = (key for key, text in _named_texts(value, top=True) if text not in read)
-            table.dropped += [(line, f'"{key}" nested in an unknown way') for key in unread]
+        count_unread(table, values)
     return table
-
-
-def _named_texts(value: Any, key: str = "", top: bool = False) -> Iterator[tuple[str, str]]:
-    """Yield every sentence under a key such as "caption", at any depth, to see if it was read."""
-    if isinstance(value, list):
-        for item in value:
-            yield from _named_texts(item, key)
-    elif isinstance(value, dict):
-        for inner, item in value.items():
-            if not (top and isinstance(item, str)) and inner not in _METADATA:
-                yield from _named_texts(item, inner)
-    elif isinstance(value, str) and " " in value and _role(key) not in (None, *NOT_TEXT):
-        yield key, value
 
 
 def _parse(
@@ -129,16 +111,20 @@ def _layout(document: Any, aliases: dict[str, str]) -> tuple[str, list[Any]]:
             for image in document["images"]
             for sentence in image["sentences"]
         ]
+    if any(isinstance(value, list) and answers_in(value) for value in document.values()):
+        return _LINES, [document]
     if rows := _rows_of_columns(document):
         return _RECORDS, rows
     nested = {
         key: value
         for key, value in document.items()
-        if _holds_records(value) and (key not in _METADATA or len(document) == 1)
+        if _holds_records(value) and (key not in METADATA or len(document) == 1)
     }
     if nested and all(map(split_named, nested)):
         parts = ((key, _layout(value, aliases)[1]) for key, value in nested.items())
-        return _RECORDS, [{**_record(item), "split": key} for key, items in parts for item in items]
+        return _RECORDS, [
+            {**as_record(item), "split": key} for key, items in parts for item in items
+        ]
     lists = {key: value for key, value in nested.items() if isinstance(value, list)}
     wrappers = lists or nested
     is_one_video = bool(nested) and any(
@@ -151,14 +137,10 @@ def _layout(document: Any, aliases: dict[str, str]) -> tuple[str, list[Any]]:
     if _is_record(document):
         return _LINES, [document]
     return _KEYED, [
-        {**_record(item), "clip": clip}
+        {**as_record(item), "clip": clip}
         for clip, value in document.items()
         for item in (value or [None] if isinstance(value, list) else [value])
     ]
-
-
-def _record(item: Any) -> Fields:
-    return item if isinstance(item, dict) else {"caption": item}
 
 
 def _is_text(value: Any) -> bool:
@@ -167,13 +149,13 @@ def _is_text(value: Any) -> bool:
 
 def _is_record(value: Fields) -> bool:
     """Tell whether an object's keys are the names of fields, and not the ids of clips."""
-    if len(value) > _MOST_FIELDS or not any(map(_role, value)):
+    if len(value) > MOST_FIELDS or not any(map(role_of, value)):
         return False
-    return _has_id(value) or not any(is_id(key) and _role(key) in (None, TEXT) for key in value)
+    return _has_id(value) or not any(is_id(key) and role_of(key) in (None, TEXT) for key in value)
 
 
 def _has_id(record: Fields) -> bool:
-    return any(isinstance(value, str) and _role(key) == ID for key, value in record.items())
+    return any(isinstance(value, str) and role_of(key) == ID for key, value in record.items())
 
 
 def _holds_records(value: Any) -> bool:
@@ -183,7 +165,7 @@ def _holds_records(value: Any) -> bool:
     if not isinstance(value, dict) or not value:
         return False
     if any(isinstance(inner, list) and _holds_records(inner) for inner in value.values()):
-        return not any(isinstance(inner, str) and _role(key) for key, inner in value.items())
+        return not any(isinstance(inner, str) and role_of(key) for key, inner in value.items())
     has_content = any(isinstance(v, dict | list) or _is_text(v) for v in value.values())
     return has_content and not _is_record(value)
 
@@ -191,12 +173,12 @@ def _holds_records(value: Any) -> bool:
 def _rows_of_columns(document: Fields) -> list[Fields]:
     """Read a table that is stored column by column, as pandas writes it. Otherwise return []."""
     columns = list(document.values())
-    if not 2 <= len(columns) <= _MOST_FIELDS or not all(
+    if not 2 <= len(columns) <= MOST_FIELDS or not all(
         isinstance(column, dict | list) for column in columns
     ):
         return []
-    roles = set(map(_role, document))
-    if roles <= {None, *NOT_TEXT} or not _is_record(document) or _METADATA & document.keys():
+    roles = set(map(role_of, document))
+    if roles <= {None, *NOT_TEXT} or not _is_record(document) or METADATA & document.keys():
         return []
     if all(isinstance(column, dict) for column in columns):
         keys = dict.fromkeys(key for column in columns for key in column)
@@ -218,81 +200,3 @@ def _coco(document: Fields, aliases: dict[str, str]) -> Iterator[Fields]:
             aliases[clip] = number
         texts = {key: value for key, value in annotation.items() if not key.endswith("id")}
         yield {"image": clip, "id": number, "split": image.get("split"), **texts}
-
-
-def _flatten(item: Fields | str) -> Iterator[dict[str, str]]:
-    """Yield a row for each caption of a record, whose fields may be lists or records."""
-    if isinstance(item, str | None):
-        item = {"caption": item or ""}
-    single: dict[str, str] = {}
-    lists: dict[str, list[str]] = {}
-    for key, value in item.items():
-        if isinstance(value, str):
-            single[key] = value
-        elif isinstance(value, dict):  # {"translation": {"en": ..., "tr": ...}}
-            for inner, text in value.items():
-                if isinstance(text, str):
-                    single.setdefault(inner, text)
-                elif isinstance(text, list):
-                    lists[inner] = text
-        elif isinstance(value, list):
-            lists[key] = value
-    if "timestamps" in lists and "sentences" in lists:  # ActivityNet Captions
-        for times, text in zip(lists["timestamps"], lists["sentences"], strict=True):
-            yield {**single, "start": times[0], "end": times[1], "caption": text}
-        return
-    for key in filter(lists.__contains__, _SPAN_KEYS):
-        if len(lists[key]) == 2 and all(seconds(str(time)) is not None for time in lists[key]):
-            single["start"], single["end"] = lists.pop(key)
-    if lists and (children := _child_records(single, lists)):
-        has_id = _has_id(single)  # then a child's id only numbers its captions
-        for row in (row for child in children for row in _flatten(child)):
-            yield single | {k: v for k, v in row.items() if not (has_id and _role(k) == ID)}
-        return
-    if "chCap" in lists:
-        lists["zh"] = lists.pop("chCap")
-    texts = {key: v for key, v in lists.items() if v and _names_text(key)}
-    if not texts and len(lists) == 1 and not any(map(is_prose, single.values())):
-        texts = lists
-    lengths = set(map(len, texts.values()))
-    paired = max(lengths) if len(lengths) == 1 else 0
-    if "enCap" in texts and "zh" in texts:
-        paired = min(paired, _VATEX_TRANSLATED)
-    for key, captions in texts.items():
-        for caption in captions[: len(captions) - paired]:
-            yield {**single, key: _caption(caption)}
-    for back in range(paired, 0, -1):
-        yield {**single, **{key: _caption(captions[-back]) for key, captions in texts.items()}}
-    if not any(lengths):
-        yield single
-
-
-def _child_records(single: dict[str, str], lists: dict[str, list[Any]]) -> list[Any]:
-    """Return the records inside a record that hold its captions, such as a video's segments."""
-    found = [
-        key
-        for key, items in lists.items()
-        if _holds_records(items) and _role(key) in (None, *UNNAMED)
-        if any(_role(inner) not in (None, *NOT_TEXT) for item in items for inner in _record(item))
-    ]
-    texts = [key for key, items in lists.items() if items and _names_text(key)]
-    texts = texts or [key for key, text in single.items() if _names_text(key) and is_prose(text)]
-    has_own_text = any(key not in found for key in texts)
-    return lists[found[0]] if len(found) == 1 and not has_own_text else []
-
-
-@lru_cache(maxsize=_MOST_FIELDS)
-def _role(key: str) -> str | None:
-    return role_named(key, ())
-
-
-def _names_text(key: str) -> bool:
-    return _role(key) not in (None, *NOT_TEXT) or len(key) == 2
-
-
-def _caption(value: Any) -> str:
-    if isinstance(value, dict):
-        value = next((text for key, text in value.items() if _role(key) == TEXT), value)
-    if not isinstance(value, str | None):
-        raise TypeError(f"a caption is a {type(value).__name__}, not text")
-    return value or ""

@@ -24,7 +24,10 @@ from msvdtr_tf.corpus.reading.columns import (
 )
 from msvdtr_tf.corpus.reading.delimited import PLAIN
 from msvdtr_tf.corpus.reading.files import Hints, split_named
+from msvdtr_tf.corpus.reading.records import count_unread, is_span_name, table_of
+from msvdtr_tf.corpus.reading.structure import value_of
 from msvdtr_tf.corpus.reading.table import (
+    TIME_SPAN,
     Record,
     Table,
     clean,
@@ -39,9 +42,12 @@ from msvdtr_tf.language.codes import canonical, fold, language_code
 
 logger = logging.getLogger(__name__)
 
-BLANK_ROW, BLANK_TEXT = "blank row", "blank text"
+BLANK_ROW, BLANK_TEXT, _HEADER_AGAIN = "blank row", "blank text", "header repeated"
 CAPTION_NUMBER = re.compile(r"(?<=\.(?:jpg|png|avi|mp4))#\d+$")  # Flickr8k's x.jpg#0
-_FOLDERS_UP = re.compile(r"^(\.\.[/\\])+(?=.*\.\w+$)")  # a clip is sought only under --videos
+# A clip is sought only under --videos, so ../ and the folders of Label Studio's server say nothing.
+_NO_FOLDER = re.compile(
+    r"^((\.\.[/\\])+|/data/upload/\d+/([0-9a-f]{8}-)?|/data/local-files/\?d=)(?=.*\.\w+$)"
+)
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -80,20 +86,11 @@ class LayoutFinder:
 
     def find(self, table: Table, hints: Hints, ending: str) -> Layout:
         """Find a table's header, the roles of its columns and the languages of its text."""
-        header, records = self._take_header(table, ending)
-        width = len(header) if header is not None else usual_width(records)
-        columns = column_roles.sample_columns(records, width)
-        is_id_list = header is None and width == 1 and share(is_id, columns[0]) >= 0.95
-        if (is_id_list and not hints.is_sentences) or (width == 1 and ending in (".id", ".ids")):
-            roles = [ID]
-        elif self.options.columns is not None and not (table.layout == PLAIN and hints.language):
-            roles = column_roles.roles_given(self.options.columns, width, table.name)
-        elif table.roles is not None:
-            roles = table.roles
-        elif header is not None:
-            roles = column_roles.roles_from_header(header, columns, self.asked, table.name)
-        else:
-            roles = column_roles.roles_from_cells(columns, table.name)
+        layout = self._find_roles(table, hints, ending, self.options.columns)
+        if table.header is not None or table.layout != PLAIN or ending == ".csv":
+            layout = self._unpack(layout, hints, ending)
+        table, header, roles, records = layout.table, layout.header, layout.roles, layout.records
+        columns = column_roles.sample_columns(records, len(roles))
         if (START in roles) != (END in roles) or (START in roles and ID not in roles):
             cause = "a span of a video needs an id, a start and an end column"
             raise column_roles.ambiguous(table.name, cause, "id,start,end,tr")
@@ -102,6 +99,59 @@ class LayoutFinder:
             roles = [SKIP if role == LANGUAGE else role for role in roles]
             roles = self._name_languages(roles, columns, hints, table.name)
         return Layout(table, header, roles, records)
+
+    def _find_roles(self, table: Table, hints: Hints, ending: str, given: str | None) -> Layout:
+        header, records = self._take_header(table, ending)
+        width = len(header) if header is not None else usual_width(records)
+        columns = column_roles.sample_columns(records, width)
+        is_id_list = header is None and width == 1 and share(is_id, columns[0]) >= 0.95
+        if (is_id_list and not hints.is_sentences) or (width == 1 and ending in (".id", ".ids")):
+            roles = [ID]
+        elif given is not None and not (table.layout == PLAIN and hints.language):
+            roles = column_roles.roles_given(given, width, table.name)
+        elif table.roles is not None:
+            roles = table.roles
+        elif header is not None:
+            roles = column_roles.roles_from_header(header, columns, self.asked, table.name)
+        else:
+            roles = column_roles.roles_from_cells(columns, table.name)
+        return Layout(table, header, roles, records)
+
+    def _unpack(self, layout: Layout, hints: Hints, ending: str) -> Layout:
+        """Take apart the lists, records and time spans in a table's cells, if there are any."""
+        table, roles = layout.table, layout.roles
+        names = layout.header if layout.header and self.options.columns is None else roles
+        texts = [index for index, role in enumerate(roles) if role not in NOT_TEXT]
+        spans = [i for i, name in enumerate(names) if is_span_name(name)]
+        splits = ID in roles and len(texts) == 1
+        holds_structure = any(
+            (i in spans and START not in roles and ID in roles and TIME_SPAN.search(cells[i]))
+            or value_of(cells[i], splits) is not cells[i]
+            for _, cells in layout.records
+            for i in texts + spans
+            if i < len(cells)
+        )
+        if not holds_structure or table.roles is not None:
+            return layout
+        # Spaces at the end keep the names of two columns apart, and are ignored everywhere else.
+        keys = [name.strip() + " " * names[:i].count(name) for i, name in enumerate(names)]
+        records, repeated = [], []
+        for line, cells in layout.records:
+            cells = fit_to_columns(cells, layout, line, len(texts) == 1)
+            values = (
+                value_of(cell, splits and i in texts) if roles[i] != SKIP or i in spans else cell
+                for i, cell in enumerate(cells)
+            )
+            if cells == layout.header:
+                repeated.append((line, _HEADER_AGAIN))
+            else:
+                record = dict(zip(keys, values, strict=True))
+                records.append((line, {k: v for k, v in record.items() if k.strip() != SKIP}))
+        unpacked = table_of(records, table.name, table.layout)
+        count_unread(unpacked, records)
+        unpacked.dropped += table.dropped + repeated
+        unpacked.aliases = table.aliases
+        return self._find_roles(unpacked, hints, ending, None)
 
     def _take_header(self, table: Table, ending: str) -> tuple[list[str] | None, list[Record]]:
         records = table.records
@@ -218,7 +268,7 @@ class RowMaker:
                 self.drop(BLANK_ROW, f"{name}:{line}")
                 continue
             if header and _repeats_header(cells, header, name, line):
-                self.drop("header repeated", f"{name}:{line}")
+                self.drop(_HEADER_AGAIN, f"{name}:{line}")
                 continue
             clip = self.clip(cells, at, layout, line) if ID in at else None
             if clip == "":
@@ -245,7 +295,10 @@ class RowMaker:
         if len(cell) > self.max_length:
             raise too_long(f"{name}:{line}", len(cell), self.max_length)
         if not cell.isprintable() and _SURROGATE.search(cell):
-            raise UserError(f"{name}:{line} holds half of an escaped emoji. Fix or remove it.")
+            raise UserError(
+                f"{name}:{line} holds half of an escaped emoji, or bytes that are not UTF-8. Fix "
+                "or remove it."
+            )
         return clean(cell)
 
     def clip(self, cells: list[str], at: dict[str, int], layout: Layout, line: int) -> str:
@@ -253,7 +306,7 @@ class RowMaker:
         cell, name = cells[at[ID]], layout.table.name
         if cell not in self._ids:
             written = CAPTION_NUMBER.sub("", self._text(cell, name, line))
-            self._ids[cell] = _FOLDERS_UP.sub("", written)
+            self._ids[cell] = _NO_FOLDER.sub("", written)
         clip = self._ids[cell]
         if not clip or clip in ("#NAME?", "#AD?"):
             self.drop("id lost by a spreadsheet" if clip else "blank id", f"{name}:{line}")

@@ -32,6 +32,7 @@ from msvdtr_tf.corpus.reading.layout import (
     RowMaker,
     usual_width,
 )
+from msvdtr_tf.corpus.reading.structure import refuse_structure, structure_in, without_html
 from msvdtr_tf.corpus.reading.subtitles import SubtitleName, parse_name
 from msvdtr_tf.corpus.reading.table import Table, filled
 from msvdtr_tf.corpus.splits import UNSPLIT, Splitter, leaked_clips, split_unsplit
@@ -84,7 +85,7 @@ def read_and_split(
     by_split = {split: join_parts(parts, split) for split, parts in reader.parts.items()}
     languages = _wanted_languages(reader, options, also)
     for split, rows in by_split.items():
-        by_split[split] = _with_text(rows, languages, reader.maker)
+        by_split[split] = _sentences(rows, languages, reader.maker, options)
     if not any(by_split.values()):
         raise UserError(
             f"{path} holds no captions{_reasons(reader.maker)}. Give a table of ids and captions, "
@@ -303,16 +304,30 @@ def _wanted_languages(
     return wanted if wanted & reader.listed_languages else None
 
 
-def _with_text(rows: list[Row], languages: set[str] | None, maker: RowMaker) -> list[Row]:
+def _sentences(
+    rows: list[Row], languages: set[str] | None, maker: RowMaker, options: ReadOptions
+) -> list[Row]:
+    """Keep the rows that hold sentences in the wanted languages, and count the others."""
+    is_literal = options.delimiter == "none"
+    if not is_literal:
+        rows = [_without_html(row) if "<" in "".join(row.texts.values()) else row for row in rows]
+        refuse_structure(rows, is_confirmed=options.columns is not None)
     kept = []
     for row in rows:
         if not row.texts:
             maker.drop(BLANK_TEXT if row.clip else BLANK_ROW, row.place)
         elif languages is not None and languages.isdisjoint(row.texts):
             maker.drop("other language", row.place)
+        elif not is_literal and (kinds := [*filter(None, map(structure_in, row.texts.values()))]):
+            maker.drop(f"text that holds {kinds[0]}", row.place)
         else:
             kept.append(row)
     return kept
+
+
+def _without_html(row: Row) -> Row:
+    texts = {language: without_html(text) for language, text in row.texts.items()}
+    return replace(row, texts={language: text for language, text in texts.items() if text})
 
 
 def _may_be_msvd(by_split: dict[str | None, list[Row]]) -> bool:

@@ -13,6 +13,9 @@ Record = tuple[int, list[str]]
 _TIME = re.compile(
     r"(?:(?:(\d+):)?(\d+):)?((?:\d+(?:[.,]\d*)?|\.\d+)(?:[eE][-+]\d\d)?)\s*(?:s|sec|sn)?"
 )
+_CLOCK = r"\d+(?::\d+){0,2}(?:[.,]\d+)?"
+# As in 0.5 4.2, [00:01 - 00:04] or 1.5s --> 4s.
+TIME_SPAN = re.compile(rf"[\[(]?({_CLOCK})s?(?:\s*(?:-->|->|-|–)\s*|,?\s+)({_CLOCK})s?[\])]?")
 _ID = re.compile(r"[\w./\\#@+=-]*[\d_][\w./\\#@+=-]*(?<!\.)", re.ASCII)
 _UNSPACED_SCRIPT = re.compile("[\u0e00-\u0e7f\u3040-\u30ff\u4e00-\u9fff]")
 

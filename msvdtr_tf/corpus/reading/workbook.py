@@ -45,7 +45,7 @@ def read_workbook(content: bytes, name: str, max_mb: int | None = None) -> list[
         if any(cell.startswith("=") for cell in cells):
             _put_results(sheets, _read_sheets(content, results=True))
     except (*ZIP_ERRORS, KeyError, ValueError, TypeError, SyntaxError) as error:
-        raise UserError(f"{name} is not a readable workbook ({error}). Save it as xlsx.") from error
+        raise UserError(f"{name} is not a readable workbook. Save it as xlsx.") from error
     return [
         Table(name if len(sheets) == 1 else f"{name}[{title}]", "a workbook", records, sheet=title)
         for title, records in sheets.items()
