@@ -27,7 +27,7 @@ def list_clips(paths: Iterable[Path], problems: dict[Path, str] | None = None) -
 
     Returns:
         The clips. An id is the file's name without its ending or, where files share that name, its
-        path under the given folder, such as `1998/haber`. A video with an SRT or WebVTT file beside
+        path under the given folder, such as `1998/haber`. A video with a subtitle file beside
         it gives one clip for each of its subtitles.
 
     Raises:

@@ -7,10 +7,12 @@ def _endings(names: str) -> frozenset[str]:
     return frozenset(f".{name}" for name in names.split())
 
 
-SUBTITLE_ENDINGS = _endings("srt vtt")
+SUBTITLE_ENDINGS = _endings("ass dfxp srt ssa ttml vtt")
 # Folders hold these for other purposes too, so they are read only if there are no other captions.
 LAST_RESORT_ENDINGS = _endings("parquet tmx")
-TABLE_ENDINGS = _endings("csv json jsonl ndjson tab token tsv txt xlsx") | LAST_RESORT_ENDINGS
+TABLE_ENDINGS = (
+    _endings("caption csv json jsonl ndjson tab token tsv txt xlsx") | LAST_RESORT_ENDINGS
+)
 # These are removed from ids such as x.avi. In a folder of videos, unknown endings count as media.
 IMAGE_ENDINGS = _endings("avif bmp heic jpeg jpg png tif tiff webp")
 VIDEO_ENDINGS = _endings(
@@ -19,12 +21,12 @@ VIDEO_ENDINGS = _endings(
 MEDIA_ENDINGS = IMAGE_ENDINGS | VIDEO_ENDINGS
 SOUND_ENDINGS = _endings("aac ac3 aif aiff amr caf flac m4a mid mka mp2 mp3 oga ogg opus wav wma")
 OTHER_ENDINGS = _endings(
-    "ass bak bib bin cfg crdownload db doc docx h5 hdf5 htm html ini ipynb lnk lock log md md5 "
+    "bak bib bin cfg crdownload db doc docx h5 hdf5 htm html ini ipynb lnk lock log md md5 "
     "model nfo npy npz ods part pdf pkl pt py rst sh sqlite sqlite-journal tar tgz tmp toml url "
     "vocab xls xml xmp yaml yml zip "
     # What cameras, phones, players and editors leave beside videos.
-    "aae bdm bup cpi cue drp edl fcpxml idx ifo m3u m3u8 modd moff moi mpl pek prproj sfk smi ssa "
-    "sub sup thm ttml"
+    "aae bdm bup cpi cue drp edl fcpxml idx ifo m3u m3u8 modd moff moi mpl pek prproj sfk smi "
+    "sub sup thm"
 )
 _LITTER = frozenset({"__macosx", "__pycache__", "@eadir", "$recycle.bin", "icon\r"})
 

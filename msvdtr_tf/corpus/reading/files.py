@@ -3,9 +3,11 @@
 import logging
 import math
 import re
+import unicodedata
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import lru_cache, partial
@@ -18,14 +20,15 @@ from msvdtr_tf.corpus.filenames import (
     SUBTITLE_ENDINGS,
     TABLE_ENDINGS,
     is_litter,
+    without_media_ending,
 )
 from msvdtr_tf.corpus.lines import MEGABYTE, read_bytes, too_large
-from msvdtr_tf.errors import UserError, name_some
+from msvdtr_tf.errors import UserError
 from msvdtr_tf.language.codes import fold, language_code
 
 logger = logging.getLogger(__name__)
 
-_DEEPEST = 4
+_TAR = re.compile(r"(?i)\.(tar(\.(gz|bz2|xz|zst))?|tgz)$")
 _STRAY_WORDS = {"readme", "license", "licence", "copying", "citation", "changelog", "credits"}
 # What zipfile raises for a damaged, encrypted or strangely compressed archive.
 ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, OSError)
@@ -33,7 +36,7 @@ _SPLIT_NAMES = {
     **dict.fromkeys(("train", "training", "trn", "trainval", "restval", "egitim"), "train"),
     **dict.fromkeys(("val", "valid", "validate", "validation", "dogrulama"), "val"),
     **dict.fromkeys(("dev", "devel", "development", "newsdev"), "val"),
-    **dict.fromkeys(("test", "testing", "tst", "newstest"), "test"),
+    **dict.fromkeys(("test", "testing", "tst", "newstest", "devtest"), "test"),
 }
 _SIDES = {"src": "source", "source": "source", "tgt": "target", "trg": "target", "target": "target"}
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
@@ -50,12 +53,16 @@ class Hints:
         language: The language that the path names, if it names exactly one.
         family: The path's words without the language. Parallel files have the same family.
         is_sentences: Whether the name is like train.en, which means sentences and no header.
+        clip: The video or image that the file is named after, if any.
+        is_variant: Whether the file, as talk.en.sdh.srt does, only adds to another.
     """
 
     split: str | None
     language: str | None
     family: tuple[str, ...]
     is_sentences: bool = False
+    clip: str | None = None
+    is_variant: bool = False
 
 
 @dataclass(frozen=True)
@@ -72,24 +79,46 @@ class DataFile:
         return PurePosixPath(self.path.name.lower().removesuffix(".gz")).suffix
 
 
+class Media:
+    """The videos and images in a corpus's own folder or zip."""
+
+    def __init__(self, paths: Iterable[PurePosixPath]) -> None:
+        media = (str(path) for path in paths if path.suffix.lower() in MEDIA_ENDINGS)
+        self._paths = {unicodedata.normalize("NFC", path).rpartition(".")[0] for path in media}
+        self.names = Counter(path.rpartition("/")[2] for path in self._paths)
+
+    def id_of(self, clip: str, file: DataFile) -> str:
+        """Put a file's folder before the clip beside it, if a clip elsewhere has the same name."""
+        if self.names[without_media_ending(clip).rpartition("/")[2]] < 2:
+            return clip
+        path = unicodedata.normalize("NFC", str(file.path.parent / clip))
+        return path if without_media_ending(path) in self._paths else clip
+
+
 @contextmanager
-def open_data(path: Path, asked: Sequence[str], max_mb: int) -> Iterator[list[DataFile]]:
+def open_data(
+    path: Path, asked: Sequence[str], max_mb: int
+) -> Iterator[tuple[list[DataFile], Media]]:
     """Yield the files of a folder or a zip that may hold captions, or the one file given."""
     if not path.exists():
         raise UserError(f"There is no file or folder {path}.")
     if path.is_dir():
         paths = _files_under(path)
-        files = _likely([_on_disk(file, file.relative_to(path), asked) for file in paths])
-        zips = [file for file in paths if file.suffix.lower() == ".zip"]
-        if files or len(zips) != 1:
-            yield files
+        files = _candidates(paths, path, asked)
+        archives = [file for file in paths if file.suffix.lower() == ".zip"]
+        archives = archives or [file for file in paths if _TAR.search(file.name)][:1]
+        if not all(map(is_stray, files)) or len(archives) != 1:
+            yield files, Media(PurePosixPath(file.relative_to(path).as_posix()) for file in paths)
             return
-        path = zips[0]
+        path = archives[0]
+    if _TAR.search(path.name):
+        raise UserError(f"{path} is a tar archive. Unpack it into a folder, and give that folder.")
     if path.suffix.lower() != ".zip":
-        yield [_on_disk(path, Path(path.name), asked)]
+        beside = path.parent.glob("*") if path.suffix.lower() in SUBTITLE_ENDINGS else ()
+        yield [_on_disk(path, path.parent, asked)], Media(PurePosixPath(p.name) for p in beside)
         return
     with open_zip(path, str(path)) as archive:
-        files, sizes = [], {}
+        files, size = [], 0
         for member in archive.infolist():
             inner = PurePosixPath(member.filename.replace("\\", "/"))
             if ".." in inner.parts or inner.is_absolute():
@@ -98,11 +127,10 @@ def open_data(path: Path, asked: Sequence[str], max_mb: int) -> Iterator[list[Da
                 name = f"{path}/{inner}"
                 read = partial(_read_member, archive, member, name)
                 files.append(DataFile(name, inner, hints_from(inner, asked), read))
-                sizes[files[-1]] = member.file_size  # zipfile reads no more than this
-        files = _likely(files)
-        if sum(sizes[file] for file in files) > max_mb * MEGABYTE:
+                size += member.file_size * _may_hold_captions(files[-1])  # zipfile reads no more
+        if size > max_mb * MEGABYTE:
             raise too_large(str(path), max_mb)
-        yield files
+        yield list(filter(_may_hold_captions, files)), Media(file.path for file in files)
 
 
 def corpus_files(path: Path) -> Iterator[Path]:
@@ -110,8 +138,7 @@ def corpus_files(path: Path) -> Iterator[Path]:
     if not path.is_dir():
         yield path
         return
-    files = [_on_disk(file, file.relative_to(path), ()) for file in _files_under(path)]
-    files = list(filter(_may_hold_captions, files))
+    files = _candidates(_files_under(path), path, ())
     # Beside files that are named for a split, the only other table that is read is an id map.
     has_splits = any(file.hints.split for file in files)
     for file in files:
@@ -135,44 +162,34 @@ def _read_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo, name: str) -
         raise UserError(f"Cannot unpack {name}: {error}. Unpack the zip yourself.") from error
 
 
-def _on_disk(file: Path, relative: Path, asked: Sequence[str]) -> DataFile:
-    path = PurePosixPath(relative.as_posix())
+def _on_disk(file: Path, folder: Path, asked: Sequence[str]) -> DataFile:
+    path = PurePosixPath(file.relative_to(folder).as_posix())
     return DataFile(str(file), path, hints_from(path, asked), partial(read_bytes, file, math.inf))
 
 
-def _files_under(folder: Path, depth: int = 1) -> list[Path]:
+def _candidates(paths: list[Path], folder: Path, asked: Sequence[str]) -> list[DataFile]:
+    others = (path for path in paths if path.suffix.lower() not in MEDIA_ENDINGS)
+    return list(filter(_may_hold_captions, (_on_disk(path, folder, asked) for path in others)))
+
+
+def _files_under(folder: Path, above: tuple[Path, ...] = ()) -> list[Path]:
+    """List a folder's files at any depth. A link that leads back up is not followed."""
+    real = folder.resolve()
+    if any(each.is_relative_to(real) for each in above):
+        return []
     try:
         entries = sorted(folder.iterdir())
     except OSError as error:
-        if depth == 1:
+        if not above:
             raise UserError(f"Cannot list {folder}: {error.strerror}.") from error
         logger.warning("Ignored %s: %s.", folder, error.strerror)
         return []
     files = []
     for entry in entries:
-        if entry.suffix.lower() in MEDIA_ENDINGS or is_litter(Path(entry.name)):
-            continue
-        if not entry.is_dir():
-            files.append(entry)
-        elif depth < _DEEPEST:
-            files += _files_under(entry, depth + 1)
+        if not is_litter(Path(entry.name)):
+            is_folder = entry.suffix.lower() not in MEDIA_ENDINGS and entry.is_dir()
+            files += _files_under(entry, (*above, real)) if is_folder else [entry]
     return files
-
-
-def _likely(files: list[DataFile]) -> list[DataFile]:
-    """Leave out files such as a README, and those in folders below the train, val and test."""
-    files = sorted(filter(_may_hold_captions, files), key=lambda file: file.path)
-    if strays := [file for file in files if _is_stray(file)]:
-        logger.info("Ignored %s.", name_some(file.name for file in strays))
-        files = [file for file in files if not _is_stray(file)]
-    top = min((len(file.path.parts) for file in files if file.hints.split), default=_DEEPEST)
-
-    def is_below(file: DataFile) -> bool:
-        return len(file.path.parts) > top and file.ending not in SUBTITLE_ENDINGS
-
-    if below := [file.name for file in files if is_below(file)]:
-        logger.info("Ignored %s, in deeper folders.", name_some(below))
-    return [file for file in files if not is_below(file)]
 
 
 def _may_hold_captions(file: DataFile) -> bool:
@@ -186,7 +203,8 @@ def _may_hold_captions(file: DataFile) -> bool:
     return file.ending in TABLE_ENDINGS or bool(named or is_pair)
 
 
-def _is_stray(file: DataFile) -> bool:
+def is_stray(file: DataFile) -> bool:
+    """Tell whether a file is named as a README and the like are."""
     is_named_so = not _STRAY_WORDS.isdisjoint(words_of(file.path.name))
     return is_named_so and file.ending not in SUBTITLE_ENDINGS
 

@@ -26,11 +26,11 @@ from msvdtr_tf.language.codes import base_language, tag_language
 SUBTITLES, JSON, TMX = "subtitles", "JSON", "TMX"
 # How each format opens. Those after TMX are only recognised, so as not to be read as sentences.
 _OPENINGS = {
+    SUBTITLES: r"\[Script Info\]|(<[?!][^>]*>\s*)*<(\w+:)?tt\s",
     JSON: r'(\[\s*)?\{\s*"|\[\s*(\[\s*)?"[^\n]*"\s*[,\]]',
     TMX: r"(<[?!][^>]*>\s*)*<(!DOCTYPE\s+)?tmx[\s>]",
     "XML or HTML": r"""<\?xml|<![-dD]|<(?i:html)|<[\w:]+\s+[\w:-]+=["'][^<>]*>\s*(<|[^\n]*</seg>)"""
     r"|<(?!unk>)\w+>\s*(<\w+>\s*<|\n\s*<)\w|<(seg|doc) \w+=",
-    "SubStation subtitles": r"\[Script Info\]",
     "SRT or WebVTT under another file ending": r"WEBVTT|(\d+\n)?[\d:.,]+ --> \d",
     "timed text": r"[\d:]+:\d\d\.\d{3},[\d:]+:\d\d\.\d{3}\n|\{\d+\}\{\d+\}|\[\d+:\d\d[.:]\d+\]",
     "a gettext catalogue": r'(#[^\n]*\n)*msg(id|ctxt) "',
@@ -65,9 +65,10 @@ def read_text_table(
 ) -> Table:
     """Read the lines of a text file as subtitles, JSON, TMX, delimited cells or sentences."""
     structure = structure_of(lines, file)
-    if structure == SUBTITLES:
-        video, language, _ = parse_name(file.path, asked)
-        return read_subtitles(lines, file.name, video, language)
+    if file.ending in SUBTITLE_ENDINGS or (structure == SUBTITLES and options.delimiter is None):
+        if file.hints.clip:
+            return read_subtitles(lines, file.name, file.hints.clip)
+        return read_subtitles(lines, file.name, *parse_name(file.path, asked)[:2])
     if structure is None or options.delimiter is not None:
         return without_marks(read_delimited(lines, file, options, asked))
     if structure == JSON:
@@ -88,7 +89,7 @@ def structure_of(lines: list[str], file: DataFile) -> str | None:
         return JSON
     opening = "\n".join(line[:1000] for line in islice(filter(str.strip, lines), 30)).lstrip()
     found = next((name for name, start in _OPENINGS.items() if re.match(start, opening)), None)
-    if found == JSON and file.hints.is_sentences:
+    if found == JSON and file.hints.is_sentences and not file.hints.clip:
         return None
     return found or {".xml": "XML", ".yaml": "YAML", ".yml": "YAML"}.get(file.ending)
 

@@ -16,6 +16,7 @@ class Part:
     """The rows that one file gives to one split.
 
     `keyed` says whether the rows have clip ids. A file that only lists ids has no `languages`.
+    `is_by_clip` says that they come from many files, each named after a clip.
     """
 
     name: str
@@ -23,6 +24,7 @@ class Part:
     languages: frozenset[str]
     keyed: bool
     rows: list[Row]
+    is_by_clip: bool = False
 
 
 def join_parts(parts: list[Part], split: str | None) -> list[Row]:
@@ -34,12 +36,12 @@ def join_parts(parts: list[Part], split: str | None) -> list[Row]:
             families[part.family].append(part)
     joined = [whole for family in families.values() for whole in _pair_all(family)]
     joined = _without_copies(_pair_all(joined))
-    if len(joined) > 1:
+    if len(joined) > 1 and not all(part.is_by_clip for part in joined):
         names = name_some(part.name for part in joined)
         if split is None:
             raise UserError(
                 f"Several files hold captions: {names}. Name one of them, or put train, val and "
-                "test in their names."
+                "test in their names. If each is about one clip, put it beside that clip."
             )
         logger.warning("The %s split is joined from several files: %s.", split, names)
     if len(joined) == 1 and not joined[0].keyed and id_lists:

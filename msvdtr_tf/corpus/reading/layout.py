@@ -64,7 +64,9 @@ class Layout:
         """Say how the table was understood, for the user to check."""
         names = self.header or [f"column {number + 1}" for number in range(len(self.roles))]
         used = [
-            role if clean(name) == role or len(names) == 1 else f"{role} = {clean(name)}"
+            role
+            if clean(name) == role or len(names) == 1 or self.table.layout == PLAIN
+            else f"{role} = {clean(name)}"
             for name, role in zip(names, self.roles, strict=True)
             if role != SKIP
         ]
@@ -87,7 +89,11 @@ class LayoutFinder:
     def find(self, table: Table, hints: Hints, ending: str) -> Layout:
         """Find a table's header, the roles of its columns and the languages of its text."""
         layout = self._find_roles(table, hints, ending, self.options.columns)
-        if table.header is not None or table.layout != PLAIN or ending == ".csv":
+        if hints.clip and ID not in layout.roles:
+            records = [(n, [hints.clip, *cells]) for n, cells in layout.records if filled(cells)]
+            header = layout.header and ["clip", *layout.header]
+            layout = Layout(table, header, [ID, *layout.roles], records)
+        if table.layout != PLAIN or hints.clip:  # parallel files must keep their lines in step
             layout = self._unpack(layout, hints, ending)
         table, header, roles, records = layout.table, layout.header, layout.roles, layout.records
         columns = column_roles.sample_columns(records, len(roles))

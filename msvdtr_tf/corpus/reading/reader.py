@@ -2,25 +2,25 @@
 
 import logging
 import re
-import unicodedata
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
 from msvdtr_tf.corpus import msvd
-from msvdtr_tf.corpus.filenames import (
-    LAST_RESORT_ENDINGS,
-    MEDIA_ENDINGS,
-    SUBTITLE_ENDINGS,
-    without_media_ending,
-)
+from msvdtr_tf.corpus.filenames import SUBTITLE_ENDINGS, without_media_ending
 from msvdtr_tf.corpus.languages import DEFAULT_SOURCE, DEFAULT_TARGET, can_identify, guess_language
 from msvdtr_tf.corpus.lines import decode_lines, read_lines
 from msvdtr_tf.corpus.model import SPLITS, Corpus, ReadOptions, Row
-from msvdtr_tf.corpus.reading.columns import END, ID, LANGUAGE, NOT_TEXT, START, TEXT, find_header
-from msvdtr_tf.corpus.reading.files import DataFile, Hints, hints_from, open_data, split_named
+from msvdtr_tf.corpus.reading.choosing import (
+    clip_groups,
+    folder_language,
+    named_after_clips,
+    table_groups,
+)
+from msvdtr_tf.corpus.reading.columns import ID, LANGUAGE, NOT_TEXT, TEXT, find_header
+from msvdtr_tf.corpus.reading.files import DataFile, Hints, Media, open_data, split_named
 from msvdtr_tf.corpus.reading.formats import read_tables
 from msvdtr_tf.corpus.reading.id_map import find_id_map, is_id_map, parse_id_map
 from msvdtr_tf.corpus.reading.joining import Part, join_parts
@@ -33,11 +33,10 @@ from msvdtr_tf.corpus.reading.layout import (
     usual_width,
 )
 from msvdtr_tf.corpus.reading.structure import refuse_structure, structure_in, without_html
-from msvdtr_tf.corpus.reading.subtitles import SubtitleName, parse_name
-from msvdtr_tf.corpus.reading.table import Table, filled
+from msvdtr_tf.corpus.reading.table import Table, filled, is_id
 from msvdtr_tf.corpus.splits import UNSPLIT, Splitter, leaked_clips, split_unsplit
 from msvdtr_tf.errors import UserError, name_some
-from msvdtr_tf.language.codes import canonical, tag_language
+from msvdtr_tf.language.codes import canonical
 
 logger = logging.getLogger(__name__)
 
@@ -74,16 +73,16 @@ def read_and_split(
     """Read as `read_corpus` does, and let `splitter` supply the splits that the data lacks."""
     path = Path(path)
     reader = PartReader(options, also)
-    with open_data(path, reader.asked, options.max_unpacked_mb) as files:
+    with open_data(path, reader.asked, options.max_unpacked_mb) as (files, media):
         is_lone = len(files) == 1 and files[0].name == str(path)
-        maps = [file for file in files if is_id_map(file.path.name) and not is_lone]
-        reader.read([file for file in files if file not in maps], is_lone)
+        maps = reader.read(files, media, is_lone)
         if options.id_map is not None:
             reader.aliases |= parse_id_map(read_lines(Path(options.id_map)), options.id_map)
         elif maps:
             reader.aliases |= parse_id_map(decode_lines(maps[0].read(), maps[0].name), maps[0].name)
     by_split = {split: join_parts(parts, split) for split, parts in reader.parts.items()}
-    languages = _wanted_languages(reader, options, also)
+    # Of a table with a language column, only the wanted languages are kept, if it has any.
+    languages = reader.wanted if reader.wanted & reader.listed_languages else None
     for split, rows in by_split.items():
         by_split[split] = _sentences(rows, languages, reader.maker, options)
     if not any(by_split.values()):
@@ -127,39 +126,37 @@ class PartReader:
         self.options = options
         named = dict.fromkeys((options.source, options.target, *also))
         self.asked = [name for name in named if name is not None]
+        usual = (options.source or DEFAULT_SOURCE, options.target or DEFAULT_TARGET)
+        self.wanted = set(map(canonical, (*usual, *also)))
         self.maker = RowMaker(options.max_line_length)
         self.parts: dict[str | None, list[Part]] = defaultdict(list)
         self.aliases: dict[str, str] = {}
         self.listed_languages: set[str] = set()
         self._finder = LayoutFinder(options, self.asked)
+        self._media = Media(())
+        self._opened: dict[str, list[Table]] = {}
 
-    def read(self, files: list[DataFile], is_lone: bool) -> None:
-        """Read the files named for a split, or else the other tables, or else the subtitles."""
-        if is_lone and files[0].hints.split == "train":  # it still needs a val split
-            files = [replace(files[0], hints=replace(files[0].hints, split=None))]
-        spare = [file for file in files if file.ending in LAST_RESORT_ENDINGS]
-        if 0 < len(spare) < len(files):
-            logger.info("Ignored %s.", name_some(file.name for file in spare))
-            files = [file for file in files if file.ending not in LAST_RESORT_ENDINGS]
-        subtitles = [file for file in files if file.ending in SUBTITLE_ENDINGS]
-        tables = [file for file in files if file.ending not in SUBTITLE_ENDINGS]
-        named = [file for file in tables if file.hints.split]
-        unnamed = [file for file in tables if not file.hints.split]
-        top = min((len(file.path.parts) for file in unnamed), default=0)
-        deeper = [file for file in unnamed if len(file.path.parts) > top]
-        unnamed = [file for file in unnamed if len(file.path.parts) == top]
-        for file in sorted(named, key=lambda file: file.hints.split != "train"):
-            self._read_file(file)
-        unused = unnamed + subtitles
-        if not self._has_text():
-            unused = subtitles
-            for file in unnamed:
-                self._read_file(file)
-        if not self._has_text():
-            unused = []
-            self._read_subtitles(subtitles)
-        if unused := unused + deeper:
-            logger.info("Ignored %s.", name_some(file.name for file in unused))
+    def read(self, files: list[DataFile], media: Media, is_lone: bool) -> list[DataFile]:
+        """Read the first group of files that has text, and return the files that map ids."""
+        self._media = media
+        if is_lone and files[0].ending not in SUBTITLE_ENDINGS:
+            if files[0].hints.split == "train":  # it still needs a val split
+                files = [replace(files[0], hints=replace(files[0].hints, split=None))]
+            self._read_tables(files)
+            return []
+        of_clips = named_after_clips(files, media, self.asked, self._open)
+        taken = {file.name for file in of_clips}
+        maps = [file for file in files if file.name not in taken and is_id_map(file.path.name)]
+        others = [file for file in files if file.name not in taken and file not in maps]
+        groups = table_groups(others, self.wanted)
+        used = {file.name for file in maps}
+        for group in filter(None, [*groups[:2], *clip_groups(of_clips), *groups[2:]]):
+            if not any(part.languages for parts in self.parts.values() for part in parts):
+                (self._read_clip_files if group[0].hints.clip else self._read_tables)(group)
+                used |= {file.name for file in group}
+        if unused := sorted(file.name for file in files if file.name not in used):
+            logger.info("Ignored %s.", name_some(unused))
+        return sorted(maps, key=lambda file: (len(file.path.parts), file.path))
 
     def listed_splits(self) -> dict[str, str]:
         """Return the split of each clip that a list of ids, such as train.txt, names."""
@@ -171,33 +168,37 @@ class PartReader:
             if split and row.clip and not part.languages
         }
 
-    def _has_text(self) -> bool:
-        return any(part.languages for parts in self.parts.values() for part in parts)
+    def _open(self, file: DataFile) -> list[Table]:
+        """Read a file, unless that was done in choosing the files."""
+        if file.name not in self._opened:
+            self._opened[file.name] = read_tables(file, self.options, self.asked)
+        return self._opened[file.name]
 
-    def _read_file(self, file: DataFile) -> None:
-        tables = read_tables(file, self.options, self.asked)
-        by_split = [table for table in tables if split_named(table.sheet)]
-        used = by_split or self._main_sheet(tables)
-        for table in tables:
-            hints = replace(file.hints, split=split_named(table.sheet) or file.hints.split)
-            if table not in used:
-                logger.info(
-                    "Ignored %s: name sheets train, val or test to read several.", table.name
-                )
-            elif file.ending == ".ids" and table.layout == "tab-separated":  # as OPUS writes it
-                logger.info("Ignored %s: it only says where each sentence is from.", table.name)
-            elif any(filled(cells) for _, cells in table.records):
-                layout = self._finder.find(table, hints, file.ending)
-                logger.info("%s: %s.", table.name, layout.describe())
-                self._add(layout, hints)
-            elif table.dropped or (table.header is not None and table.records):
-                for line, reason in table.dropped + [(n, BLANK_TEXT) for n, _ in table.records]:
-                    self.maker.drop(reason, f"{table.name}:{line}")
-            elif file.hints.language:  # so that its parallel file is refused
-                empty = Part(table.name, hints.family, frozenset([file.hints.language]), False, [])
-                self.parts[hints.split].append(empty)
-            else:
-                logger.warning("%s is empty.", table.name)
+    def _read_tables(self, files: list[DataFile]) -> None:
+        for file in files:
+            tables = self._opened.pop(file.name, None) or read_tables(
+                file, self.options, self.asked
+            )
+            used = [t for t in tables if split_named(t.sheet)] or self._main_sheet(tables)
+            for table in tables:
+                hints = replace(file.hints, split=split_named(table.sheet) or file.hints.split)
+                if table not in used:
+                    logger.info(
+                        "Ignored %s: name sheets train, val or test to read several.", table.name
+                    )
+                elif file.ending == ".ids" and table.layout == "tab-separated":  # OPUS's
+                    logger.info("Ignored %s: it only says where each sentence is from.", table.name)
+                elif layout := self._layout(table, hints, file):
+                    logger.info("%s: %s.", table.name, layout.describe())
+                    for split, part in self._parts(layout, hints).items():
+                        self.parts[split].append(part)
+                elif table.dropped or (table.header is not None and table.records):
+                    continue
+                elif hints.language:  # so that its parallel file is refused
+                    empty = Part(table.name, hints.family, frozenset([hints.language]), False, [])
+                    self.parts[hints.split].append(empty)
+                else:
+                    logger.warning("%s is empty.", table.name)
 
     def _main_sheet(self, tables: list[Table]) -> list[Table]:
         """Return the first sheet, unless it is one column of notes before a table with a header."""
@@ -207,35 +208,37 @@ class PartReader:
                     return [table]
         return tables[:1]
 
-    def _read_subtitles(self, files: list[DataFile]) -> None:
-        """Make one part of all the subtitles in each language and split."""
-        names = _subtitle_names(files, self.asked)
-        tables = {file: read_tables(file, self.options, self.asked)[0] for file in files}
-        texts = {file: [cells[-1] for _, cells in tables[file].records] for file in files}
-        unnamed = {file: texts[file] for file in files if names[file].language is None}
-        found = self._subtitle_languages(unnamed)
-        groups: dict[tuple[str | None, str], list[DataFile]] = defaultdict(list)
-        for file in sorted(files, key=lambda file: names[file].is_variant):
-            split = hints_from(file.path.parent / "_", self.asked).split  # not the video's name
-            groups[split, canonical(names[file].language or found[file])].append(file)
-        for (split, language), group in groups.items():
-            logger.info("%s: subtitles in %s.", name_some(file.name for file in group), language)
-            rows: list[Row] = []
-            seen: set[str | None] = set()
-            for file in group:
-                cues = [(n, [names[file].video, *cells[1:]]) for n, cells in tables[file].records]
-                layout = Layout(tables[file], None, [ID, START, END, language], cues)
-                for row in self.maker.rows(layout, split)[split]:
-                    if names[file].is_variant and row.clip in seen:
+    def _read_clip_files(self, files: list[DataFile]) -> None:
+        """Make one part of all the files that have the same languages and split."""
+        tables = {file: table for file in files for table in self._open(file)[:1]}
+        unnamed = {file: _texts(table) for file, table in tables.items() if not file.hints.language}
+        found = self._languages_of(unnamed)
+        joined: dict[tuple[str | None, frozenset[str]], Part] = {}
+        seen: set[tuple[frozenset[str], str | None]] = set()
+        notes = defaultdict(list)
+        for file, table in tables.items():
+            hints = replace(file.hints, language=canonical(file.hints.language or found[file]))
+            if not (layout := self._layout(table, hints, file)):
+                if hints.is_sentences:
+                    self.maker.drop(BLANK_TEXT, file.name)
+                continue
+            notes[layout.describe()].append(file.name)
+            for split, part in self._parts(layout, hints).items():
+                rows = joined.setdefault((split, part.languages), replace(part, rows=[])).rows
+                for row in part.rows:
+                    if hints.is_variant and (part.languages, row.clip) in seen:
                         self.maker.drop("already in the video's main subtitles", row.place)
                     else:
                         rows.append(row)
-                        seen.add(row.clip)
-            self.parts[split].append(Part(group[0].name, (), frozenset([language]), True, rows))
+                        seen.add((part.languages, row.clip))
+        for note, names in notes.items():
+            logger.info("%s: a file for each clip; %s.", name_some(names), note)
+        for (split, _), part in joined.items():
+            self.parts[split].append(replace(part, is_by_clip=True))
 
-    def _subtitle_languages(self, texts: dict[DataFile, list[str]]) -> dict[DataFile, str]:
-        """Find the language of subtitles whose name has none, from their folder and their words."""
-        folders = {file: _folder_language(file, self.asked) for file in texts}
+    def _languages_of(self, texts: dict[DataFile, list[str]]) -> dict[DataFile, str]:
+        """Find the language of files whose name has none, from their folder and their words."""
+        folders = {file: folder_language(file, self.asked) for file in texts}
         loose = [text[:500] for file in texts if not folders[file] for text in texts[file]]
         usual = self._finder.language(TEXT, loose) if loose else DEFAULT_TARGET
         languages = {}
@@ -244,64 +247,40 @@ class PartReader:
             if sum(map(len, texts[file])) >= _ENOUGH_TO_IDENTIFY and can_identify(expected):
                 found = guess_language(texts[file], [expected])
                 # A folder such as hr/ may be no language, but close languages are easily confused.
-                if not folder or found in (DEFAULT_SOURCE, DEFAULT_TARGET):
+                if found in (DEFAULT_SOURCE, DEFAULT_TARGET) or (not folder and texts[file][1:]):
                     languages[file] = found
         return languages
 
-    def _add(self, layout: Layout, hints: Hints) -> None:
+    def _layout(self, table: Table, hints: Hints, file: DataFile) -> Layout | None:
+        """Return a table's layout or, if it is blank, count its records as dropped."""
+        if not any(filled(cells) for _, cells in table.records):
+            blank = [(line, BLANK_TEXT) for line, _ in table.records if table.header is not None]
+            for line, reason in table.dropped + blank:
+                self.maker.drop(reason, f"{table.name}:{line}")
+            return None
+        layout = self._finder.find(table, hints, file.ending)
+        if ID in layout.roles and self._media.names and file.path.parent.name:
+            at = layout.roles.index(ID)
+            for _, cells in layout.records:
+                cells[at : at + 1] = (self._media.id_of(id, file) for id in cells[at : at + 1])
+        return layout
+
+    def _parts(self, layout: Layout, hints: Hints) -> dict[str | None, Part]:
         self.aliases |= layout.table.aliases
-        languages = {role for role in layout.roles if role not in NOT_TEXT}
+        languages = frozenset(role for role in layout.roles if role not in NOT_TEXT)
+        parts = {}
         for split, rows in self.maker.rows(layout, hints.split).items():
             if LANGUAGE in layout.roles:
                 self.listed_languages.update(language for row in rows for language in row.texts)
-            part = Part(
-                layout.table.name, hints.family, frozenset(languages), ID in layout.roles, rows
+            parts[split] = Part(
+                layout.table.name, hints.family, languages, ID in layout.roles, rows
             )
-            self.parts[split].append(part)
+        return parts
 
 
-def _subtitle_names(files: list[DataFile], asked: Sequence[str]) -> dict[DataFile, SubtitleName]:
-    """Read the names of subtitle files. Videos that share a name get ids such as `1998/haber`.
-
-    Only a video beside the subtitles counts: `tr/talk.srt` and `en/talk.srt` may be of one video.
-    """
-    videos = {
-        folder: {
-            unicodedata.normalize("NFC", path.stem)
-            for path in folder.glob("*")
-            if path.suffix.lower() in MEDIA_ENDINGS
-        }
-        for folder in {Path(file.name).parent for file in files}
-    }
-    counts = Counter(name for beside in videos.values() for name in beside)
-    names = {}
-    for file in files:
-        beside = videos[Path(file.name).parent]
-        names[file] = name = parse_name(file.path, asked, beside)
-        if counts[name.video] > 1 and name.video in beside:
-            path = unicodedata.normalize("NFC", (file.path.parent / name.video).as_posix())
-            names[file] = name._replace(video=path)
-    return names
-
-
-def _folder_language(file: DataFile, asked: Sequence[str]) -> str | None:
-    """Return the language of the nearest folder that is named for one, such as en/ or pt-BR/."""
-    for folder in reversed(file.path.parent.parts):
-        if language := folder if folder in asked else tag_language(folder):
-            return canonical(language)
-    return None
-
-
-def _wanted_languages(
-    reader: PartReader, options: ReadOptions, also: Sequence[str]
-) -> set[str] | None:
-    """Return the languages to keep from a table with a language column, or None to keep all."""
-    wanted = {
-        canonical(options.source or DEFAULT_SOURCE),
-        canonical(options.target or DEFAULT_TARGET),
-        *map(canonical, also),
-    }
-    return wanted if wanted & reader.listed_languages else None
+def _texts(table: Table) -> list[str]:
+    cells = (cell for _, cells in table.records for cell in cells[bool(table.roles) :])
+    return [cell for cell in cells if not is_id(cell) and any(map(str.isalpha, cell))]
 
 
 def _sentences(

@@ -1,4 +1,4 @@
-"""Reads SRT and WebVTT subtitles, and finds the video and the language that each file is for.
+"""Reads subtitles, and finds the video and the language that each file is for.
 
 The common subtitle libraries skip cues that they cannot parse and delete text between a plain <
 and >, so the cues are parsed here.
@@ -11,11 +11,13 @@ from collections import defaultdict
 from collections.abc import Container, Iterable, Sequence
 from itertools import pairwise
 from pathlib import Path, PurePath
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from msvdtr_tf.corpus.filenames import SUBTITLE_ENDINGS, without_media_ending
 from msvdtr_tf.corpus.lines import read_lines
 from msvdtr_tf.corpus.model import Span
+from msvdtr_tf.corpus.reading.columns import END, ID, START, TEXT
+from msvdtr_tf.corpus.reading.styled_subtitles import Cue, parse_ass, parse_ttml
 from msvdtr_tf.corpus.reading.table import Table, clean, filled, seconds
 from msvdtr_tf.errors import UserError
 from msvdtr_tf.language.codes import language_code, tag_language
@@ -30,8 +32,11 @@ _TAG = re.compile(
     r"|<(?:v|lang)[. ][^<>]*>|<\d+:[\d:.]+>"  # a speaker, a language or the time of a word
     r"|\{(?:\\|[yYcC]:)[^{}]*\}"  # {\an8}, {y:i}
 )
+LANGUAGE_SUFFIX = re.compile(r"(.+?)[ _-]+[(\[]?([^\W\d_]+)(?:-[A-Z]{2})?[)\]]?")
+_PREFERRED = (".xlsx", ".csv", ".srt", ".vtt")  # people correct these, and leave the others behind
 _VARIANTS = {"sdh", "cc", "forced", "default"}
 _INSTANT = 0.1  # seconds
+_Path = TypeVar("_Path", bound=PurePath)
 
 
 class SubtitleName(NamedTuple):
@@ -42,20 +47,13 @@ class SubtitleName(NamedTuple):
     is_variant: bool
 
 
-class _Cue(NamedTuple):
-    line: int
-    start: float
-    end: float
-    text: list[str]
-
-
 def parse_name(
     path: PurePath, asked: Sequence[str] = (), videos: Container[str] = ()
 ) -> SubtitleName:
-    """Read a name such as talk.srt, talk.mp4.srt, talk.en-US.vtt or talk.tur.forced.srt.
+    """Read a name such as talk.srt, talk.mp4.srt, talk.en-US.vtt, talk_eng.srt or talk.tur.cc.srt.
 
-    `asked` are the languages that the user named, and `videos` the names of the videos beside the
-    file, without their endings.
+    `asked` are the languages that the user named, and `videos` the names of the known videos,
+    without their endings.
     """
     stem, language, is_variant = unicodedata.normalize("NFC", path.stem), None, False
     while (parts := stem.rpartition("."))[0]:
@@ -68,13 +66,20 @@ def parse_name(
         elif language or not (language := tag if tag in asked else tag_language(tag)):
             break
         stem = rest
+    found = None if language or stem in videos else LANGUAGE_SUFFIX.fullmatch(stem)
+    if found and found[1] in videos and language_code(found[2]):
+        stem, language = found[1], language_code(found[2])
     return SubtitleName(without_media_ending(stem), language, is_variant)
 
 
 def read_subtitles(lines: list[str], name: str, video: str, language: str | None = None) -> Table:
     """Return a table with the video, start, end and text of each cue."""
-    table = Table(name, "subtitles", [], ["video", "start", "end", language or "text"])
-    cues = [cue._replace(text=_plain(cue.text)) for cue in _parse(lines, table)]
+    roles = [ID, START, END, language or TEXT]
+    table = Table(name, "subtitles", [], ["video", *roles[1:]], roles=roles)
+    first = next(filter(str.strip, lines), "").strip()
+    is_ass = any(line.startswith("[Events]") for line in lines)
+    parse = parse_ass if is_ass else parse_ttml if re.match(r"<[?!]|<(\w+:)?tt", first) else _parse
+    cues = [cue._replace(text=_plain(cue.text)) for cue in parse(lines, table)]
     for cue, repeated in zip(cues, _repeated_lines(cues), strict=True):
         if repeated and repeated == len(cue.text):
             table.dropped.append((cue.line, "repeat of a rolling subtitle"))
@@ -84,16 +89,16 @@ def read_subtitles(lines: list[str], name: str, video: str, language: str | None
     return table
 
 
-def _parse(lines: list[str], table: Table) -> list[_Cue]:
+def _parse(lines: list[str], table: Table) -> list[Cue]:
     """Give each line of text to the cue above it, so that a stray blank line loses nothing."""
     lines = ["", *(line.strip(" \t\ufeff\u00a0") for line in lines), ""]
     is_vtt = next(filter(None, lines), "").startswith("WEBVTT")
-    cues: list[_Cue] = []
+    cues: list[Cue] = []
     in_comment = False
     for number, line in enumerate(lines[1:-1], 1):
         opens_block, following = not lines[number - 1], lines[number + 1]
         if timing := _TIMING.fullmatch(line):
-            cues.append(_Cue(number, seconds(timing[1]) or 0, seconds(timing[2]) or 0, []))
+            cues.append(Cue(number, seconds(timing[1]) or 0, seconds(timing[2]) or 0, []))
             in_comment = False
         elif not line or in_comment or (is_vtt and opens_block and _COMMENT.match(line)):
             in_comment = bool(line)
@@ -119,7 +124,7 @@ def _plain(lines: list[str]) -> list[str]:
     return filled([clean(html.unescape(line).replace("\u2060", "")) for line in text.split("\n")])
 
 
-def _repeated_lines(cues: list[_Cue]) -> list[int]:
+def _repeated_lines(cues: list[Cue]) -> list[int]:
     """Count the lines that each cue repeats from the cue before, if the subtitles are rolling.
 
     Rolling subtitles, such as YouTube's automatic ones, keep the last line on screen above the new
@@ -152,14 +157,22 @@ def read_spans(path: Path, video: str) -> list[Span]:
     return [span for span in spans if span.end > span.start]
 
 
+def one_format(paths: Iterable[_Path], endings: Container[str]) -> list[_Path]:
+    """Return the paths with these endings, but only one of those that differ in nothing else."""
+    formats: dict[PurePath, dict[str, _Path]] = defaultdict(dict)
+    for path in paths:
+        if (ending := path.suffix.lower()) in endings:
+            formats[path.with_suffix("")][ending] = path
+    return [each[next(e for e in (*_PREFERRED, *each) if e in each)] for each in formats.values()]
+
+
 def subtitles_beside(videos: Iterable[Path]) -> dict[Path, list[Path]]:
     """Return the subtitle files of each video that has any in its folder."""
     names = {video: unicodedata.normalize("NFC", video.stem) for video in videos}
     known = set(names.values())
     found = defaultdict(list)
     for folder in {video.parent for video in names}:
-        for file in sorted(folder.glob("*")):
-            if file.suffix.lower() in SUBTITLE_ENDINGS:
-                found[folder, parse_name(file, videos=known).video].append(file)
+        for file in one_format(sorted(folder.glob("*")), SUBTITLE_ENDINGS):
+            found[folder, parse_name(file, videos=known).video].append(file)
     keys = {video: (video.parent, name) for video, name in names.items()}
     return {video: found[key] for video, key in keys.items() if key in found}

@@ -78,3 +78,28 @@ def test_an_apostrophe_that_caption_did_not_add_stays(read, flat):
     edited = written("csv").replace(b"At.", "'At' yazıyor.".encode())
     assert flat(read({"x.csv": edited}))[-1][1]["tr"] == "'At' yazıyor."
     assert flat(read({"x.csv": "id;tr\nv1;''Gel'' diyor"})) == [("v1", {"tr": "''Gel'' diyor"})]
+
+
+@pytest.mark.parametrize("format", ["csv", "jsonl"])
+def test_a_whole_output_folder_is_one_corpus(read, format):
+    names = ["1998/haber", "1999/mart/1/sabah/haber", "test drive", "şube notes"]
+    results = {name: CaptionedFile(name, Path(f"arsiv/{name}.mp4"), SEGMENTS[:1]) for name in names}
+    files = {f"{name}.en-tr.{format}": written(format, [results[name]]) for name in names}
+    turkish = CaptionedFile("a", Path("a.mp4"), SEGMENTS[:1]).in_languages(["tr"])
+    files |= {f"a.tr.{format}": written(format, [turkish], ["tr"]), "catalog.sqlite": ""}
+    corpus = read(files | {f"black.en-tr.{format}": written(format, [])})
+    assert list(corpus.splits) == ["train"]
+    videos = sorted(span.video for span in corpus.spans.values())
+    assert videos == ["a", *(f"arsiv/{name}" for name in names)]
+
+
+def test_a_corrected_csv_comes_before_the_jsonl_of_the_same_video(read):
+    result = [CaptionedFile("a", Path("a.mp4"), SEGMENTS[:1])]
+    corrected = written("csv", result).replace(b"kedi", b"tilki")
+    corpus = read({"a.en-tr.csv": corrected, "a.en-tr.jsonl": written("jsonl", result)})
+    assert [row.texts["tr"] for row in corpus.rows()] == ["Bir tilki; uyuyor."]
+
+
+def test_results_that_were_saved_under_a_splits_name_keep_it(read):
+    files = {"train.tr.csv": written("csv", RESULTS[:1]), "val.tr.csv": written("csv", RESULTS[1:])}
+    assert list(read(files).splits) == ["train", "val"]

@@ -120,7 +120,6 @@ def test_abbreviated_names_are_a_header_if_the_columns_agree(read):
         ("<!DOCTYPE html>\n<p>bir kedi</p>", "HTML"),
         ("<captions>\n  <caption>bir kedi</caption>\n</captions>", "XML"),
         ('<refset setid="x">\n<seg id="1">bir kedi</seg>', "XML"),
-        ("[Script Info]\nTitle: x", "SubStation"),
         ("1\n00:00:01,000 --> 00:00:02,000\nkedi", "SRT"),
         ("0:00:01.000,0:00:02.000\nkedi", "timed text"),
         ('# x\nmsgid "cat"\nmsgstr "kedi"', "gettext"),
