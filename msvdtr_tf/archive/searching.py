@@ -67,12 +67,13 @@ def prefixes(text: str) -> set[str]:
 
 
 class _Block:
-    """The shots of some videos, in memory. A shot that changes later is switched off here.
+    """The shots of some videos, in memory. When a video changes, a new block takes it over.
 
     Attributes:
         scorer: The model that made their embeddings, or None if they have none.
         postings: The positions of the shots whose captions have each word beginning.
-        weights: What each shot's words count for. It is 0 once the shot is switched off.
+        is_corrected: Whether each shot's words are a person's.
+        is_current: Whether each shot is still as it was read.
     """
 
     def __init__(self, database: Connection, scorer: str | None, videos: list[int]) -> None:
@@ -85,7 +86,7 @@ class _Block:
         self.scorer = scorer if width else None
         self.shots, self.videos = np.zeros(count, np.int64), np.zeros(count, np.int64)
         self.embeddings = np.zeros((count, width), np.float32)
-        self.weights = np.zeros(count, np.float32)
+        self.is_corrected, self.is_current = np.zeros(count, bool), np.ones(count, bool)
         self.postings: dict[str, array[int]] = defaultdict(lambda: array("I"))
         rows = database.execute(
             "SELECT *, EXISTS (SELECT 1 FROM corrections WHERE shot = shots.id) AS is_corrected "
@@ -96,22 +97,23 @@ class _Block:
             self.shots[position], self.videos[position] = row["id"], row["video"]
             if row["embedding"]:
                 self.embeddings[position] = np.frombuffer(row["embedding"], EMBEDDING_TYPE)
-            texts, weight = json.loads(row["captions"]).values(), CAPTION_WEIGHT
+            texts = json.loads(row["captions"]).values()
             if row["is_corrected"] and (shot := read_shot(database, row)).corrected:
                 texts = [shot.segment.captions[language] for language in shot.corrected]
-                weight = CORRECTION_WEIGHT
-            self.weights[position] = weight
+                self.is_corrected[position] = True
             for prefix in prefixes(" ".join(texts)):
                 self.postings[prefix].append(position)
 
-    def scores(self, rarities: dict[str, float], query: np.ndarray | None) -> np.ndarray:
+    def scores(
+        self, rarities: dict[str, float], query: np.ndarray | None, caption_weight: float
+    ) -> np.ndarray:
         """Return each shot's score, which is 0 if nothing is known of it."""
         share = np.zeros(len(self.shots), np.float32)
         for prefix in rarities.keys() & self.postings.keys():
             share[np.frombuffer(self.postings[prefix], np.uint32)] += rarities[prefix]
         # Squaring keeps a common word or two from lifting a corrected shot over the others.
-        words = self.weights * np.where(self.weights == CORRECTION_WEIGHT, share**2, share)
-        return words if query is None else words + (self.embeddings @ query) * (self.weights > 0)
+        words = np.where(self.is_corrected, CORRECTION_WEIGHT * share**2, caption_weight * share)
+        return (words if query is None else words + self.embeddings @ query) * self.is_current
 
 
 class Index:
@@ -123,7 +125,7 @@ class Index:
         self._revision = 0
         self._lock = threading.Lock()
 
-    def search(self, query: str, top: int) -> list[Hit]:
+    def search(self, query: str, top: int, caption_weight: float = CAPTION_WEIGHT) -> list[Hit]:
         """Return the `top` best shots, best first."""
         if not prefixes(query) or len(query) > LONGEST_QUERY:
             raise UserError(f"A query needs a word, and may have {LONGEST_QUERY} characters.")
@@ -135,7 +137,7 @@ class Index:
             vectors = {scorer: self._embed_query(scorer, query) for scorer in scorers}
             rarities, ranked = self._rarities(prefixes(query)), []
             for block in self._blocks:
-                scores = block.scores(rarities, vectors.get(block.scorer or ""))
+                scores = block.scores(rarities, vectors.get(block.scorer or ""), caption_weight)
                 known = np.flatnonzero(scores)
                 if len(known) > 2 * top:  # a short clip may be there whole and as a shot
                     known = known[np.argpartition(-scores[known], 2 * top)[: 2 * top]]
@@ -143,7 +145,7 @@ class Index:
         return self._hits(sorted(ranked, key=lambda each: (-each[0], each[1])), top)
 
     def _catch_up(self) -> None:
-        in_use = sum(np.count_nonzero(block.weights) for block in self._blocks)
+        in_use = sum(np.count_nonzero(block.is_current) for block in self._blocks)
         held = sum(len(block.shots) for block in self._blocks)
         if len(self._blocks) > _MOST_BLOCKS or held > 2 * in_use:
             self._blocks, self._revision = [], 0
@@ -158,7 +160,7 @@ class Index:
                 by_scorer[scorer].append(video)
             added = [_Block(database, scorer, videos) for scorer, videos in by_scorer.items()]
         for block in self._blocks if changed else ():
-            block.weights[np.isin(block.videos, [row["id"] for row in changed])] = 0
+            block.is_current &= ~np.isin(block.videos, [row["id"] for row in changed])
         self._blocks += added
         self._revision = max([self._revision, *(row["revision"] for row in changed)])
 
