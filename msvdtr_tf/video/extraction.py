@@ -3,17 +3,14 @@
 import hashlib
 import json
 import logging
-import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from time import monotonic
 
 import numpy as np
-from tqdm import tqdm
 
 from msvdtr_tf.catalog import DEFAULT_BACKBONE
 from msvdtr_tf.config import VideoSettings
@@ -23,6 +20,7 @@ from msvdtr_tf.progress import progress_bar
 from msvdtr_tf.storage.atomic import cache_folder
 from msvdtr_tf.storage.features import ArrayFeatures, FeatureOrigin, Features, FeatureStore
 from msvdtr_tf.video import Backbone, feature_origin, load_backbone
+from msvdtr_tf.video.forecast import Forecast
 from msvdtr_tf.video.inputs import Damage, FrameLimit, MemoryClip, check_frame_count, open_file
 
 logger = logging.getLogger(__name__)
@@ -30,8 +28,6 @@ logger = logging.getLogger(__name__)
 _DamageByClip = dict[Clip, tuple[Damage, ...]]
 _DEFAULTS = VideoSettings()
 _ABANDONED_AFTER_SECONDS = 3600
-FIRST_NOTE_SECONDS = 5
-LONGEST_SILENCE_SECONDS = 600
 
 
 @dataclass(frozen=True)
@@ -403,35 +399,3 @@ def _stamp(clip: Clip) -> tuple[int, ...]:
         return ()
     status = clip.path.stat()
     return status.st_size, status.st_mtime_ns
-
-
-class Forecast:
-    """Logs the time that is left. The first batch is not timed, since it includes tracing."""
-
-    def __init__(self) -> None:
-        self._start: float | None = None
-        self._clips = 0
-        self._due: float = FIRST_NOTE_SECONDS
-
-    def finished_batch(self, clips: int, clips_left: int) -> None:
-        if self._start is None:
-            self._start = monotonic()
-            return
-        self._clips += clips
-        elapsed = monotonic() - self._start
-        if elapsed < self._due or not clips_left:
-            return
-        self._due = elapsed + min(5 * elapsed, LONGEST_SILENCE_SECONDS)
-        each = elapsed / self._clips
-        with tqdm.external_write_mode(sys.stderr):  # keeps the note clear of the progress bar
-            logger.info(
-                "About %s to go: %d left, at %.3g s a clip.",
-                *(_in_words(each * clips_left), clips_left, each),
-            )
-
-
-def _in_words(seconds: float) -> str:
-    if seconds < 90:
-        return f"{max(round(seconds), 1)} s"
-    hours, minutes = divmod(round(seconds / 60), 60)
-    return f"{hours} h {minutes} min" if hours else f"{minutes} min"

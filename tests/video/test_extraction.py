@@ -12,9 +12,8 @@ from msvdtr_tf.corpus import Clip, Corpus, Row, list_clips, match_ids
 from msvdtr_tf.corpus.sample import write_video
 from msvdtr_tf.errors import UserError
 from msvdtr_tf.storage.features import FeatureStore, open_features
-from msvdtr_tf.video import extraction, feature_origin, load_backbone, sample_frames
-from msvdtr_tf.video import extraction as forecast
 from msvdtr_tf.video import extraction as workflow
+from msvdtr_tf.video import feature_origin, forecast, load_backbone, sample_frames
 from msvdtr_tf.video.extraction import FeatureExtractor, cached_features, extract
 from msvdtr_tf.video.inputs import as_clip
 
@@ -305,11 +304,11 @@ def notes(monkeypatch, caplog):
     """Run batches of two clips that take `seconds` each, and return the notes by their times."""
 
     def run(seconds, clips):
-        subject, found = extraction.Forecast(), {}
+        subject, found = forecast.Forecast(), {}
         for number, left in enumerate(range(clips - 2, -1, -2)):
-            monkeypatch.setattr(extraction, "monotonic", lambda number=number: number * seconds)
+            monkeypatch.setattr(forecast, "monotonic", lambda number=number: number * seconds)
             caplog.clear()
-            with caplog.at_level("INFO", extraction.logger.name):
+            with caplog.at_level("INFO", forecast.logger.name):
                 subject.finished_batch(2, left)
             if caplog.messages:
                 found[number * seconds] = caplog.messages
