@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from .run_options import backbone_option
+from .run_options import backbone_option, ray_option
 from .startup import start_job
 
 
@@ -56,6 +56,7 @@ def parse_shard(
     metavar="N",
     help="Refuse a clip whose frames have more than N pixels.  [default: 120000000]",
 )
+@ray_option
 def extract(
     videos: tuple[Path, ...],
     out: Path,
@@ -64,6 +65,7 @@ def extract(
     frames: int | None,
     shard: tuple[int, int] | None,
     max_pixels: int | None,
+    ray: str | None,
 ) -> None:
     """Compute and store the features of videos and images.
 
@@ -78,6 +80,6 @@ def extract(
     clips = list_clips(videos)
     start_job()
     settings = VideoSettings(backbone=backbone, frames=frames, weights=weights)
-    features = extract_clips(clips, out, settings, shard, max_pixels=max_pixels)
+    features = extract_clips(clips, out, settings, shard, max_pixels=max_pixels, ray=ray)
     count = len(features.ids)
     click.echo(f"{out} has the features of {count} {'clip' if count == 1 else 'clips'}.")

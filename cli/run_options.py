@@ -57,6 +57,12 @@ backbone_option = click.option(
     help=f"The image model that turns frames into features: {', '.join(BACKBONES.built_in)}, or "
     f"one from a plug-in.  [default: that of the preset or the store, or {DEFAULT_BACKBONE}]",
 )
+ray_option = click.option(
+    "--ray",
+    metavar="ADDRESS",
+    help="Spread the files over the Ray cluster at ADDRESS, or give `local` to start one on this "
+    "machine. Its machines must see the files under the same paths.",
+)
 split_option = click.option(
     "--split",
     type=click.Choice(["train", "val", "test"]),

@@ -7,12 +7,13 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 import numpy as np
 
 from msvdtr_tf.catalog import DEFAULT_BACKBONE
+from msvdtr_tf.cluster import Lost, spread
 from msvdtr_tf.config import VideoSettings
 from msvdtr_tf.corpus.model import Clip
 from msvdtr_tf.errors import UserError, name_some
@@ -26,6 +27,7 @@ from msvdtr_tf.video.inputs import Damage, FrameLimit, MemoryClip, check_frame_c
 logger = logging.getLogger(__name__)
 
 _DamageByClip = dict[Clip, tuple[Damage, ...]]
+_Outcome = tuple[dict[Clip, str], _DamageByClip]
 _DEFAULTS = VideoSettings()
 _ABANDONED_AFTER_SECONDS = 3600
 
@@ -78,6 +80,7 @@ def extract(
     shard: tuple[int, int] | None = None,
     *,
     max_pixels: int | None = None,
+    ray: str | None = None,
 ) -> Features:
     """Extract the features of clips into a feature store, skipping those that it already has.
 
@@ -87,6 +90,8 @@ def extract(
         settings: The backbone and the frame count. An existing store supplies those left unset.
         shard: `(i, n)` does only part i of n, counted from 1, so that n processes can share a job.
         max_pixels: The most pixels that a frame may have. The default is `settings.max_pixels`.
+        ray: The address of a Ray cluster to spread the clips over, or `local` to start one here.
+            Its machines must see the clips and the store under the same paths.
 
     Returns:
         The features of these clips, by id.
@@ -114,13 +119,17 @@ def extract(
             out,
         )
     _remove_abandoned_writes(store.folder)
-    failed, damage = _fill(
-        store,
-        identities,
-        limit,
-        lambda: backbone or load_backbone(origin.backbone, _weights(settings)),
-        record_files=True,
-    )
+    if ray:
+        start_worker = partial(_start_worker, out, settings, limit)
+        failed, damage = _fill_in_cluster(store, identities, ray, start_worker)
+    else:
+        failed, damage = _fill(
+            store,
+            identities,
+            limit,
+            lambda: backbone or load_backbone(origin.backbone, _weights(settings)),
+            record_files=True,
+        )
     failures |= failed
     done = {clip.id: clip.id for clip in chosen if clip not in failures}
     extraction = Extraction(store.select(done), failures, damage=damage)
@@ -294,7 +303,7 @@ def _fill(
     limit: FrameLimit,
     get_backbone: Callable[[], Backbone],
     record_files: bool = False,
-) -> tuple[dict[Clip, str], _DamageByClip]:
+) -> _Outcome:
     """Extract what the store lacks. Return the causes of failure, and what damaged clips lack."""
     pending = [clip for clip in identities if not store.holds(clip.id, identities[clip].source)]
     if not pending:
@@ -320,6 +329,37 @@ def _fill(
             source = identities[clip].if_damaged if clip in damage else identities[clip].source
             _write(store, clip.id, result, source, file)
     return failures, damage
+
+
+def _fill_in_cluster(
+    store: FeatureStore,
+    identities: Mapping[Clip, Identity],
+    address: str,
+    start_worker: Callable[[], Callable[[Mapping[Clip, Identity]], _Outcome]],
+) -> _Outcome:
+    """Do as `_fill` does, with workers that each write to the store."""
+    pending = [clip for clip in identities if not store.holds(clip.id, identities[clip].source)]
+    failures: dict[Clip, str] = {}
+    damage: _DamageByClip = {}
+    # A task has one clip, so that a file that kills its worker costs only itself.
+    tasks = ({clip: identities[clip]} for clip in pending)
+    outcomes = spread(address, start_worker, tasks) if pending else ()
+    for task, outcome in progress_bar(outcomes, "Extracting", "clip", total=len(pending)):
+        if isinstance(outcome, Lost):
+            failures |= dict.fromkeys(task, str(outcome))
+        else:
+            failures |= outcome[0]
+            damage |= outcome[1]
+    return failures, damage
+
+
+def _start_worker(
+    out: Path, settings: VideoSettings, limit: FrameLimit
+) -> Callable[[Mapping[Clip, Identity]], _Outcome]:
+    # This refuses a machine whose weights are not the store's.
+    store = FeatureStore.open_or_create(out, _origin(settings, FeatureStore(out).origin))
+    backbone = load_backbone(store.origin.backbone, _weights(settings))
+    return partial(_fill, store, limit=limit, get_backbone=lambda: backbone, record_files=True)
 
 
 def _compute(
@@ -358,10 +398,10 @@ def _write(
 
 def _remove_abandoned_writes(folder: Path) -> None:
     """Delete the old temporary files of killed processes. A recent one may still be in use."""
-    for partial in folder.glob(".partial-*"):
+    for unfinished in folder.glob(".partial-*"):
         with suppress(OSError):
-            if time.time() - partial.stat().st_mtime > _ABANDONED_AFTER_SECONDS:
-                partial.unlink()
+            if time.time() - unfinished.stat().st_mtime > _ABANDONED_AFTER_SECONDS:
+                unfinished.unlink()
 
 
 def _describe(clip: Clip) -> str:
