@@ -1,5 +1,6 @@
 """`msvdtr-tf caption`."""
 
+from functools import partial
 from pathlib import Path
 
 import click
@@ -7,7 +8,7 @@ import click
 from msvdtr_tf.catalog import DEFAULT_CAPTIONER
 from msvdtr_tf.errors import UserError, name_some
 
-from .run_options import PATH, POSITIVE
+from .run_options import PATH, POSITIVE, ray_option
 from .startup import start_job
 
 
@@ -66,6 +67,7 @@ from .startup import start_job
     "catalog for `search` and `serve`. What is already done is skipped, so an interrupted job can "
     "be run again.",
 )
+@ray_option
 def caption(
     inputs: tuple[Path, ...],
     model: str,
@@ -76,6 +78,7 @@ def caption(
     shots: bool,
     window: float | None,
     output_dir: Path | None,
+    ray: str | None,
 ) -> None:
     """Caption videos and images, or write subtitles.
 
@@ -85,6 +88,7 @@ def caption(
     """
     start_job()
     from msvdtr_tf.archive.job import CaptionJob
+    from msvdtr_tf.archive.workers import Cluster
     from msvdtr_tf.inference.captioner import Captioner
 
     job = CaptionJob(inputs, kind, shots, window, output_dir)
@@ -93,10 +97,11 @@ def caption(
             f"There are {len(job.files)} files, and each needs a subtitle file of its own. "
             "Add --output-dir, or name one video."
         )
-    captioner, failed = Captioner(model, translator, frames=frames), []
+    load = partial(Captioner, model, translator, frames=frames)
+    captioner, failed = load(), []
     if not output_dir:
         click.echo(job.writer.header(captioner.check_languages(target)), nl=False)
-    for result in job.run(captioner, target):
+    for result in job.run(captioner, target, Cluster(ray, load) if ray else None):
         if not output_dir:
             click.echo(job.writer.render(result), nl=False)
         if result.error:

@@ -2,19 +2,20 @@
 
 import logging
 import os
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing, suppress
+from collections import deque
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from itertools import chain
 from pathlib import Path
 
 from msvdtr_tf.archive.identity import Content, describe
 from msvdtr_tf.archive.output_folder import OutputFolder, mirror
-from msvdtr_tf.archive.progress import JobProgress
 from msvdtr_tf.archive.recording import Recipe
 from msvdtr_tf.archive.result_files import name_fits
+from msvdtr_tf.archive.workers import Cluster, Task, caption_files
 from msvdtr_tf.catalog import DEFAULT_CAPTIONER
-from msvdtr_tf.corpus import Clip
 from msvdtr_tf.corpus.media_files import media_files
 from msvdtr_tf.datasets.sources import PathLike
 from msvdtr_tf.errors import UserError
@@ -22,6 +23,7 @@ from msvdtr_tf.inference import subtitles
 from msvdtr_tf.inference.captioner import Captioner, Languages, Model
 from msvdtr_tf.inference.parts import check_splitting
 from msvdtr_tf.inference.segments import CaptionedFile
+from msvdtr_tf.inference.trained import TrainedModel
 from msvdtr_tf.inference.writers import Writer
 from msvdtr_tf.language.codes import canonical
 
@@ -41,6 +43,7 @@ def caption(
     shots: bool = False,
     window: float | None = None,
     output_dir: PathLike | None = None,
+    ray: str | None = None,
 ) -> list[CaptionedFile]:
     """Caption videos and images, in Turkish by default.
 
@@ -61,6 +64,8 @@ def caption(
         output_dir: A folder for the results, which mirror the inputs' folders, and for the catalog
             that `search` reads. A file is skipped if the same content was captioned there with the
             same models and settings. A file that a person wrote or edited is never replaced.
+        ray: The address of a Ray cluster to spread the files over, or `local` to start one here.
+            Its machines must see the files and any runs under the same paths.
 
     Returns:
         A result for each file that was not skipped. A file that cannot be read has an `error`, and
@@ -71,7 +76,11 @@ def caption(
             `target`, or `output_dir` cannot be written.
     """
     job = CaptionJob(inputs, format, shots, window, output_dir)
-    return list(job.run(Captioner(model, translator, frames=frames), target))
+    translators = [translator] if isinstance(translator, Model) else translator
+    if ray and any(isinstance(each, TrainedModel) for each in (model, *translators)):
+        raise UserError("With `ray`, each worker loads the models. Give their names or folders.")
+    load = partial(Captioner, model, translators, frames=frames)
+    return list(job.run(load(), target, Cluster(ray, load) if ray else None))
 
 
 class CaptionJob:
@@ -104,23 +113,26 @@ class CaptionJob:
             stems = mirror(paths, [file.path for file in self.files])
             self._output = OutputFolder(Path(output_dir), stems, self.writer)
 
-    def run(self, captioner: Captioner, target: Languages) -> Iterator[CaptionedFile]:
+    def run(
+        self, captioner: Captioner, target: Languages, cluster: Cluster | None = None
+    ) -> Iterator[CaptionedFile]:
         """Caption what is not done yet, and yield each file once its results are written."""
         languages = captioner.check_languages(target)
         for language in languages:  # a translator that fails to load should do so before the work
             captioner.translator_for(language)
         unlisted = [CaptionedFile(p.stem, p, error=cause) for p, cause in self._unlisted.items()]
         if self._output:
-            results = self._fill(self._output, captioner, languages)
+            results = self._fill(self._output, captioner, languages, cluster)
         else:
-            results = self._caption(captioner, self.files, self.files, languages)
-        captions = doubtful = 0
+            results = self._caption(captioner, languages, cluster)
+        captions, doubtful, is_checked = 0, 0, False
         for result in chain(unlisted, results):
             self._report(result)
             captions += sum(any(segment.captions.values()) for segment in result.segments)
             doubtful += sum(segment.doubtful for segment in result.segments)
+            is_checked |= any(segment.confidence is not None for segment in result.segments)
             yield result
-        if doubtful or (captions and self._output):
+        if doubtful or (is_checked and self._output):
             logger.info(
                 "%d of %d captions %s doubtful.%s",
                 *(doubtful, captions, "is" if doubtful == 1 else "are"),
@@ -128,23 +140,22 @@ class CaptionJob:
             )
 
     def _caption(
-        self,
-        captioner: Captioner,
-        files: Sequence[Clip],
-        feed: Iterable[Clip],
-        languages: Sequence[str],
+        self, captioner: Captioner, languages: Sequence[str], cluster: Cluster | None
     ) -> Iterator[CaptionedFile]:
-        """Caption `files` with a display of progress. `feed` yields them as they are needed."""
-        with closing(JobProgress(files, by_size=self.writer.is_timed)) as progress:
-            for result in captioner.stream(
-                feed, languages, shots=self._shots, window=self._window, on_batch=progress.add
-            ):
-                progress.bar.clear()  # the notes and the caller may print
-                yield result
-                progress.bar.refresh()
+        """Caption every file, and yield the results in the order of the files."""
+        task, early = Task(languages, self._shots, self._window, identifies=False), {}
+        waiting = deque(file.path for file in self.files)
+        for result, _ in caption_files(captioner, task, self.files, cluster):
+            early[result.path] = result
+            while waiting and waiting[0] in early:
+                yield early.pop(waiting.popleft())
 
     def _fill(
-        self, output: OutputFolder, captioner: Captioner, languages: Sequence[str]
+        self,
+        output: OutputFolder,
+        captioner: Captioner,
+        languages: Sequence[str],
+        cluster: Cluster | None,
     ) -> Iterator[CaptionedFile]:
         """Caption into the catalog what it lacks, and write the result files from there."""
         recipe, pending, skipped = self._recipe(captioner, languages), [], 0
@@ -166,18 +177,8 @@ class CaptionJob:
         if skipped:
             logger.info("Skipping %d of %d files, which are done.", skipped, len(self.files))
 
-        contents: dict[Path, Content] = {}
-
-        def identified() -> Iterator[Clip]:
-            # This comes before captioning, so that a file that is still growing is done again.
-            for file in pending:
-                with suppress(OSError):
-                    if (content := Content.of(file.path)).sha256:
-                        contents[file.path] = content
-                yield file
-
-        for result in self._caption(captioner, pending, identified(), list(recipe.translators)):
-            content = contents.pop(result.path, None)
+        task = Task(list(recipe.translators), self._shots, self._window, identifies=True)
+        for result, content in caption_files(captioner, task, pending, cluster):
             if content and result.segments:
                 video = output.add(result, content, recipe)
                 output.publish(video, result.path, languages)

@@ -9,6 +9,7 @@ from tqdm import tqdm
 
 from msvdtr_tf.corpus import Clip
 from msvdtr_tf.inference.parts import Part
+from msvdtr_tf.inference.segments import CaptionedFile
 from msvdtr_tf.progress import progress_bar
 
 logger = logging.getLogger(__name__)
@@ -25,18 +26,29 @@ class JobProgress:
         for path in self._weights if by_size else ():
             with suppress(OSError):
                 self._weights[path] += path.stat().st_size
-        self._total, self._done, self._files = sum(self._weights.values()), 0.0, 0
+        self._total, self._done, self._files = float(sum(self._weights.values())), 0.0, 0
         self._started = self._noted = monotonic()
         self.bar = progress_bar(None, "Captioning", "file", 100, layout="{l_bar}{bar}|{postfix}")
         self.bar.set_postfix_str(f"0 of {len(self._weights)} files done")
 
-    def add(self, parts: Sequence[Part]) -> None:
+    def add_parts(self, parts: Sequence[Part]) -> None:
         for part in parts:
             self._files += part.is_last
-            if not part.cause:
-                self._done += self._weights[part.file.path] / part.count
-            else:  # a bad file takes no time, so it must not count towards the speed
-                self._total -= self._weights[part.file.path]
+            self._count(self._weights[part.file.path] / part.count, is_bad=bool(part.cause))
+        self._show()
+
+    def add_file(self, file: CaptionedFile) -> None:
+        self._files += 1
+        self._count(self._weights[file.path], is_bad=not file.segments)
+        self._show()
+
+    def _count(self, weight: float, is_bad: bool) -> None:
+        if is_bad:  # it took no time, so it must not count towards the speed
+            self._total -= weight
+        else:
+            self._done += weight
+
+    def _show(self) -> None:
         if not self._done or self._files == len(self._weights):
             return
         now, share = monotonic(), self._done / self._total
