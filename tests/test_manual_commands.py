@@ -32,6 +32,7 @@ PAGES = [ROOT / name for name in LISTED if name not in (FIGURES, REFERENCE)]
 CANNOT_RUN = {
     r"^python3 -m venv|^\S*pip install|^\S*tox$": "installs packages, or runs these tests",
     r"^docker |^curl |serving_client\.py": "needs a model server",
+    r"--ray ": "needs a cluster; tests/archive/test_cluster.py starts one",
     r"^export TF_CONFIG": "needs several machines, so the command after it runs alone",
     r"ctranslate2": "needs that extra; tests/serving/test_ctranslate2.py runs the example",
     r"MSVDTR_DATA|wmt18_|multi30k_|msvd_scn_|tatoeba": "needs the real data",
