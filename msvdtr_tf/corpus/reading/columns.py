@@ -34,6 +34,7 @@ _UNITS = {
 }
 _TIME_NAME = f"(time|zamani)?(in)?({'|'.join(_UNITS)})?"
 _BRACKETS = re.compile(r"(?<=\S)\s*[(\[]([^()\[\]]*)[)\]]$")
+_COUNT = re.compile(r"\d+(\.0)?")
 _CREDIT = re.compile(r"(?i)\bCC[- ]?(BY|0)\b|attribution:|copyright|©|https?://")
 _NAMES = {
     START: re.compile(f"(start|begin|baslangic){_TIME_NAME}"),
@@ -247,7 +248,7 @@ def roles_from_header(
     files = [i for i in ids if share(_is_local_file, columns[i]) >= 0.9]
     files = [i for i in files if not re.search("(?i)thumb|poster|preview|mask|url", header[i])]
     # A bare "id" beside the names of files only numbers the rows.
-    is_count = best and ranks[best[0]] == _VAGUEST and share(str.isdigit, columns[best[0]]) == 1
+    is_count = best and ranks[best[0]] == _VAGUEST and all(map(_COUNT.fullmatch, columns[best[0]]))
     if len(files) == 1 and (is_count or not best):
         roles = [ID if i in files else SKIP if role == ID else role for i, role in enumerate(roles)]
     elif not best and len(ids) == 1:

@@ -25,7 +25,7 @@ from msvdtr_tf.corpus.reading.columns import (
 from msvdtr_tf.corpus.reading.delimited import PLAIN
 from msvdtr_tf.corpus.reading.files import Hints, split_named
 from msvdtr_tf.corpus.reading.records import count_unread, is_span_name, table_of
-from msvdtr_tf.corpus.reading.structure import value_of
+from msvdtr_tf.corpus.reading.structure import texts_of, value_of
 from msvdtr_tf.corpus.reading.table import (
     TIME_SPAN,
     Record,
@@ -129,30 +129,32 @@ class LayoutFinder:
         names = layout.header if layout.header and self.options.columns is None else roles
         texts = [index for index, role in enumerate(roles) if role not in NOT_TEXT]
         spans = [i for i, name in enumerate(names) if is_span_name(name)]
-        splits = ID in roles and len(texts) == 1
-        holds_structure = any(
-            (i in spans and START not in roles and ID in roles and TIME_SPAN.search(cells[i]))
-            or value_of(cells[i], splits) is not cells[i]
+        spans = spans if ID in roles and START not in roles else []
+        are_captions = ID in roles and len(texts) == 1
+        holds_structure = table.roles is None and any(
+            TIME_SPAN.fullmatch(cells[i].strip()) or value_of(cells[i]) is not cells[i]
+            if i in spans
+            else texts_of(cells[i], are_captions) is not cells[i]
             for _, cells in layout.records
             for i in texts + spans
             if i < len(cells)
         )
-        if not holds_structure or table.roles is not None:
+        if not holds_structure:
             return layout
         # Spaces at the end keep the names of two columns apart, and are ignored everywhere else.
         keys = [name.strip() + " " * names[:i].count(name) for i, name in enumerate(names)]
         records, repeated = [], []
         for line, cells in layout.records:
-            cells = fit_to_columns(cells, layout, line, len(texts) == 1)
-            values = (
-                value_of(cell, splits and i in texts) if roles[i] != SKIP or i in spans else cell
-                for i, cell in enumerate(cells)
-            )
             if cells == layout.header:
                 repeated.append((line, _HEADER_AGAIN))
-            else:
-                record = dict(zip(keys, values, strict=True))
-                records.append((line, {k: v for k, v in record.items() if k.strip() != SKIP}))
+                continue
+            record = {}
+            for i, cell in enumerate(fit_to_columns(cells, layout, line, len(texts) == 1)):
+                if i in spans or roles[i] in (ID, START, END, LANGUAGE):
+                    record[keys[i]] = value_of(cell.strip())
+                elif names[i] != SKIP:
+                    record[keys[i]] = texts_of(cell, are_captions) if i in texts else cell
+            records.append((line, record))
         unpacked = table_of(records, table.name, table.layout)
         count_unread(unpacked, records)
         unpacked.dropped += table.dropped + repeated

@@ -30,7 +30,7 @@ Cells = dict[str, str]
 
 MOST_FIELDS = 200
 METADATA = {"info", "licenses", "meta", "metadata"}
-_SPAN_NAME = re.compile(r"(?i)(\w+[ _])?(segment|timestamp|span|time|window|interval)s?")
+_SPAN_NAME = re.compile(r"(?i)((relevant|time)[ _]?)?(segment|stamp|span|time|window|interval)s?")
 _BY_PEOPLE, _NOT_FINAL = "annotations", ("predictions", "drafts")  # as Label Studio calls them
 _ANSWERERS = ("assistant", "gpt", "model")
 _VATEX_TRANSLATED = 5  # a video's last five captions in each language translate each other
@@ -177,9 +177,10 @@ def _record_rows(record: Fields, outer: str) -> list[Cells]:
                 lists[key] = rows
             elif rows:
                 own = own | {name: cell for name, cell in rows[0].items() if name not in own}
-    texts = _text_lists(own, lists) if lists else {}
+    texts = _text_lists(own, lists, not outer or _is_text_name(outer)) if lists else {}
     if not texts:
-        return [own]
+        spans = (rows for rows in lists.values() if rows[0].keys() == {START, END})
+        return [span | own for span in next(spans, [{}])]
     if _BY_PEOPLE in texts:  # they replace the text that the annotators were shown
         own = {name: cell for name, cell in own.items() if role_of(name) not in UNNAMED}
     has_id = ID in map(role_of, own)  # then an inner id only numbers the captions
@@ -189,7 +190,9 @@ def _record_rows(record: Fields, outer: str) -> list[Cells]:
     ]
 
 
-def _text_lists(own: Cells, lists: dict[str, list[Cells]]) -> dict[str, list[Cells]]:
+def _text_lists(
+    own: Cells, lists: dict[str, list[Cells]], expects_text: bool
+) -> dict[str, list[Cells]]:
     """Choose the lists that hold a record's captions: by name, by their fields, or by content."""
     found = {key: rows for key, rows in lists.items() if _has_text(rows)}
     if named := [key for key in found if _is_text_name(key) or len(key) == 2 or tag_language(key)]:
@@ -201,7 +204,7 @@ def _text_lists(own: Cells, lists: dict[str, list[Cells]]) -> dict[str, list[Cel
         return found
     bare = {key: rows for key, rows in lists.items() if all(key in row for row in rows)}
     prose = {key: rows for key, rows in bare.items() if any(is_prose(row[key]) for row in rows)}
-    return {} if sentences else prose or (bare if len(bare) == 1 else {})
+    return {} if sentences or not expects_text else prose or (bare if len(bare) == 1 else {})
 
 
 def _side_by_side(

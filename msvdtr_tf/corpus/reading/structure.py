@@ -23,6 +23,7 @@ logger = logging.getLogger(__name__)
 
 _OPENS_LIST = re.compile(r"""\s*(?:[\[{][\[{\s]*["']|\[[\[\s]*[\d.]+,|\[\]$|\(["'].*["'], )""")
 _STRING = re.compile(r"""((?:'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"))(\s+(?=["']))?""")
+_NUMBERS = re.compile(r"^\[[\[\s]*[\d.]+,[-\d.,\s\[\]]*\]$")
 _BETWEEN_CAPTIONS = re.compile(r"[.!?];[^\W\d]")  # as in Charades
 _IN_LINE, _BLOCK = "a|b|em|font|i|span|strong|sub|sup|u", "br|div|h[1-6]|li|p|ul"
 _MARKERS = "bos|end|eos|image|sos|start|video"  # what models' prompts and targets are wrapped in
@@ -31,6 +32,7 @@ _TAG = re.compile(rf"(?i)</?(?:{_IN_LINE}|({_BLOCK}|{_MARKERS}))(?: [^<>]*=[^<>]
 _SIGNS = re.compile(r"[\[{<>#]")  # a text without these needs no closer look
 _SURE = {
     "a list": re.compile(r"""^\[[\[\s]*["'].*["'](?:\s*\]+$|,\s*["'])"""),
+    "numbers": _NUMBERS,
     "JSON": re.compile(r"""\{\s*["'][\w /-]+["']\s*:"""),
     "times": re.compile(r"\d:\d\d\S{0,8} --> \d|\d \d+\.\d+##|^\[\d[\d:]*:\d\d[\d:.,>\s–-]*\]"),
     "markup": re.compile(r"""</(?!s>)[A-Za-z][\w:-]*>|<[\w:]+ [\w:-]+=["']|^\{\\\w"""),
@@ -44,19 +46,25 @@ _BREAK = re.compile(r"(?<=[.!?]) | [/–—-] | (?=[(\[])")
 _SAMPLE = 200
 
 
-def value_of(cell: str, splits_captions: bool = False) -> Any:
+def value_of(cell: str) -> Any:
     """Return the list or record that a cell spells in JSON or Python, or else the cell itself."""
-    if _OPENS_LIST.match(cell):
-        with suppress(ValueError, RecursionError):
-            return json.loads(cell, parse_int=str, parse_float=str)
-        # NumPy puts no commas between strings, which Python would then run together.
-        source = _STRING.sub(lambda found: found[1] + "," * bool(found[2]), cell.strip())
-        errors = (ValueError, SyntaxError, TypeError, RecursionError, MemoryError)
-        with suppress(*errors), warnings.catch_warnings(action="ignore"):
-            return json.loads(json.dumps(ast.literal_eval(source)), parse_int=str, parse_float=str)
-    if splits_captions and ";" in cell and _BETWEEN_CAPTIONS.search(cell):
-        return re.split(r";(?=[^\W\d])", cell)
+    if not _OPENS_LIST.match(cell):
+        return cell
+    with suppress(ValueError, RecursionError):
+        return json.loads(clean(cell), parse_int=str, parse_float=str)
+    # NumPy puts no commas between strings, which Python would then run together.
+    source = _STRING.sub(lambda found: found[1] + "," * bool(found[2]), clean(cell))
+    errors = (ValueError, SyntaxError, TypeError, RecursionError, MemoryError)
+    with suppress(*errors), warnings.catch_warnings(action="ignore"):
+        return json.loads(json.dumps(ast.literal_eval(source)), parse_int=str, parse_float=str)
     return cell
+
+
+def texts_of(cell: str, are_captions: bool) -> Any:
+    """Read a cell of text as `value_of` does. Captions may also have semicolons between them."""
+    if are_captions and ";" in cell and _BETWEEN_CAPTIONS.search(cell) and cell[0] not in "[{(":
+        return re.split(r";(?=[^\W\d])", cell)
+    return cell if cell[:1] == "[" and _NUMBERS.match(cell) else value_of(cell)
 
 
 def without_html(text: str) -> str:

@@ -1,6 +1,7 @@
 """The apostrophe that keeps a spreadsheet from calculating a text in `caption`'s CSV."""
 
 import re
+import unicodedata
 
 from msvdtr_tf.corpus.reading.table import Table
 
@@ -15,7 +16,7 @@ _NOT_TAKEN_AS_TEXT = re.compile(
 
 def mark_as_text(text: str) -> str:
     """Put an apostrophe before a text that a spreadsheet would calculate, or take for a value."""
-    return f"'{text}" if _NOT_TAKEN_AS_TEXT.match(text) else text
+    return f"'{text}" if _NOT_TAKEN_AS_TEXT.match(unicodedata.normalize("NFC", text)) else text
 
 
 def without_marks(table: Table) -> Table:
@@ -23,5 +24,8 @@ def without_marks(table: Table) -> Table:
     top = ({cell.strip().lower() for cell in cells} for _, cells in table.records[:20])
     if any(len(names & {"path", *NOTE_COLUMNS}) > 1 for names in top):
         for _, cells in table.records:
-            cells[:] = (cell[1:] if mark_as_text(cell[1:]) == cell else cell for cell in cells)
+            cells[:] = (
+                cell[1:] if cell[:1] == "'" and mark_as_text(cell[1:]) == cell else cell
+                for cell in cells
+            )
     return table

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import unicodedata
 from pathlib import Path
 
 import pytest
@@ -47,6 +48,7 @@ def saved_as(delimiter, encoding):
 FILES = {
     "x.jsonl": written("jsonl"),
     "x.csv": written("csv"),
+    "decomposed.csv": unicodedata.normalize("NFD", written("csv").decode()),
     "ansi.csv": saved_as(";", "cp1254"),
     "commas.csv": saved_as(",", "utf-8"),
     "unicode.txt": saved_as("\t", "utf-16"),

@@ -25,13 +25,14 @@ def table(*rows, delimiter=","):
     [
         repr([CAT, HORSE]),
         repr((CAT, HORSE)),
+        repr([CAT, HORSE]).replace(" ", "\u00a0"),
         json.dumps([CAT, HORSE]),
         f"[{CAT!r}\n {HORSE!r}]",
         json.dumps({"text": [CAT, HORSE]}),
         json.dumps([{"id": 1, "raw": CAT}, {"id": 2, "raw": HORSE}]),
         f"{CAT};{HORSE}",
     ],
-    ids=["python", "tuple", "json", "numpy", "object", "objects", "charades"],
+    ids=["python", "tuple", "no-break spaces", "json", "numpy", "object", "objects", "charades"],
 )
 def test_a_list_in_a_cell_is_several_captions(read, flat, cell):
     assert flat(read({"x.csv": table(("id", "caption"), ("v1", cell))})) == BOTH
@@ -60,6 +61,11 @@ def test_times_go_with_their_captions(read, flat, rows):
 def test_lines_with_times_are_spans(read, flat, line):
     content = "\n".join([line.format("v1", 1.5, 4, CAT), line.format("ABC", "9.0", 12, HORSE)])
     assert flat(read({"x.txt": content})) == [SPANS[0], ("ABC_9_12", {"tr": HORSE})]
+
+
+def test_one_caption_holds_for_each_of_its_spans(read):
+    record = {"vid": "v1", "relevant_windows": [[0, 2], [4, 6]], "query": CAT}
+    assert read({"x.jsonl": json.dumps([record])}).clip_ids() == ["v1_0_2", "v1_4_6"]
 
 
 def turns(question, *answers, keys=("role", "content"), answerer="assistant"):
@@ -94,6 +100,8 @@ RECORDS = {
         "data": {"captioning": UPLOAD},
     },
     "label studio, short": {"id": 1, "captioning": UPLOAD, "caption": CAT, "annotator": 2},
+    "row numbers from pandas": {"id": 1.0, "captioning": UPLOAD, "caption": CAT},
+    "described picture": {"picture": {"path": "kedi.jpg", "size": [4, 3]}, "caption": CAT},
     "webvid": {"videoid": "kedi.jpg", "name": CAT, "page_dir": "000201_000250"},
 }
 
@@ -183,6 +191,7 @@ def test_tmx_entities_read_no_file_and_do_not_fill_memory(read, write):
         ('answer: {{"text": "{tr}"}}', "JSON"),
         ("00:0{n},000 --> 00:09,000 {tr}", "times"),
         ("0:0{n} {tr}", "times"),
+        ("[101, 20{n}, 102]", "numbers"),
         ("<ref>{tr}</ref><box>1</box>", "markup"),
         ("{tr} | {tr}", "several texts"),
         ("{en} {tr}", "two languages"),
