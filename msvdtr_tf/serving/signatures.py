@@ -10,6 +10,7 @@ from sentencepiece.sentencepiece_model_pb2 import ModelProto  # type: ignore[att
 
 from msvdtr_tf.decoding import TextGenerator
 from msvdtr_tf.decoding.mbr import GraphUtility, mbr_rerank
+from msvdtr_tf.decoding.slices import in_slices
 from msvdtr_tf.models.encoder_decoder import Tensors
 from msvdtr_tf.serving.limits import RequestLimits
 from msvdtr_tf.text import Tokenizer
@@ -183,31 +184,6 @@ def _check_frame_count(clips: tf.Tensor, limits: RequestLimits) -> tf.Tensor:
         "--max-frames. This request has"
     )
     return require(clips, frames <= limits.frames, message, frames)
-
-
-def in_slices(function: Callable[[Any], Any], rows: Any, size: int, nothing: Any) -> Any:
-    """Call `function` on each `size` rows, and join the results.
-
-    `rows` and the results are tensors or dicts of them. `nothing` is the result for no rows.
-    """
-    count = tf.shape(tf.nest.flatten(rows)[0])[0]
-
-    def advance(start: tf.Tensor, done: Any) -> tuple[tf.Tensor, Any]:
-        new = function(tf.nest.map_structure(lambda tensor: tensor[start : start + size], rows))
-        return start + size, tf.nest.map_structure(_append, done, new)
-
-    shapes = tf.nest.map_structure(lambda empty: tf.TensorShape([None, *empty.shape[1:]]), nothing)
-    return tf.while_loop(
-        lambda start, _: start < count,
-        advance,
-        (tf.constant(0), nothing),
-        shape_invariants=(tf.TensorShape([]), shapes),
-        parallel_iterations=1,
-    )[1]
-
-
-def _append(done: tf.Tensor, new: tf.Tensor) -> tf.Tensor:
-    return tf.concat([done, new], axis=0)
 
 
 def describe_frames(frames: tf.Tensor, backbone: Backbone, limits: RequestLimits) -> tf.Tensor:
