@@ -1,5 +1,7 @@
 """Text normalisation and language codes, shared by Python code and TensorFlow graphs."""
 
+from msvdtr_tf.language.inflection import Stem
+from msvdtr_tf.language.lexicon import Entry
 from msvdtr_tf.language.normalizing import (
     NORMALIZATIONS,
     Normalization,
@@ -8,4 +10,4 @@ from msvdtr_tf.language.normalizing import (
     rules_for,
 )
 
-__all__ = ["NORMALIZATIONS", "Normalization", "Rules", "normalize", "rules_for"]
+__all__ = ["NORMALIZATIONS", "Entry", "Normalization", "Rules", "Stem", "normalize", "rules_for"]
