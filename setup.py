@@ -7,6 +7,6 @@ setup(
     package_dir={"msvdtr_cli": "cli"},
     package_data={
         "": ["*.toml", "*.html", "*.css", "*.js", "*.pyi", "py.typed"],
-        "msvdtr_tf": ["weights/**/*"],
+        "msvdtr_tf": ["weights/**/*", "language/*.txt"],
     },
 )

@@ -8,7 +8,7 @@ import click
 from msvdtr_tf.catalog import DEFAULT_CAPTIONER
 from msvdtr_tf.errors import UserError, name_some
 
-from .run_options import PATH, POSITIVE, ray_option
+from .run_options import PATH, POSITIVE, glossary_option, ray_option
 from .startup import start_job
 
 
@@ -39,6 +39,7 @@ from .startup import start_job
     help="Translate the captions with this model. Repeat it for each further language.  "
     "[default: en-tr, where Turkish needs it]",
 )
+@glossary_option
 @click.option(
     "--frames",
     type=POSITIVE,
@@ -73,6 +74,7 @@ def caption(
     model: str,
     target: str | None,
     translator: tuple[str, ...],
+    glossary: Path | None,
     frames: int | None,
     kind: str | None,
     shots: bool,
@@ -97,7 +99,7 @@ def caption(
             f"There are {len(job.files)} files, and each needs a subtitle file of its own. "
             "Add --output-dir, or name one video."
         )
-    load = partial(Captioner, model, translator, frames=frames)
+    load = partial(Captioner, model, translator, frames=frames, glossary=glossary)
     captioner, failed = load(), []
     if not output_dir:
         click.echo(job.writer.header(captioner.check_languages(target)), nl=False)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import click
 
 from .corpus_options import corpus_options
-from .run_options import PATH
+from .run_options import PATH, glossary_option
 from .score_options import json_option
 from .startup import start_tensorflow
 
@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     "--command",
     help="Translate with this program instead. It must print one line for each line that it reads.",
 )
+@glossary_option
 @click.option(
     "--out", type=PATH, default="review.xlsx", show_default=True, help="The spreadsheet to create."
 )
@@ -53,6 +54,7 @@ def draft(
     path: Path,
     run: Path | None,
     command: str | None,
+    glossary: Path | None,
     out: Path,
     keep_noisy: bool,
     batch_size: int,
@@ -69,7 +71,7 @@ def draft(
     from msvdtr_tf.corpus.drafting import check_sheet_name
 
     check_sheet_name(out)
-    translator = _translator(run, command, read_options, timeout)
+    translator = _translator(run, command, glossary, read_options, timeout)
     # The target text does not exist yet, so an unnamed column must be the source.
     corpus = read_corpus(path, replace(read_options, source=translator.source, target=None))
     report = draft_sheet(corpus, translator, out, keep_noisy, batch_size)
@@ -85,10 +87,16 @@ def draft(
 
 
 def _translator(
-    run: Path | None, command: str | None, options: ReadOptions, timeout: float
+    run: Path | None,
+    command: str | None,
+    glossary: Path | None,
+    options: ReadOptions,
+    timeout: float,
 ) -> Translator:
     from msvdtr_tf.corpus import command_translator
 
+    if glossary and command is not None:
+        raise click.UsageError("--glossary does not go with --command. Translate with --run.")
     if run is None and command is not None:
         return command_translator(command, options.source or "en", options.target or "tr", timeout)
     if run is None or command is not None:
@@ -96,7 +104,7 @@ def _translator(
     start_tensorflow()
     from msvdtr_tf.inference.decode import run_translator
 
-    return run_translator(run, options.source, options.target)
+    return run_translator(run, options.source, options.target, glossary)
 
 
 @click.command()

@@ -9,6 +9,7 @@ from .run_options import (
     PATH,
     POSITIVE,
     features_option,
+    glossary_option,
     language_option,
     run_argument,
     search_options,
@@ -40,6 +41,7 @@ from .startup import start_job
 @click.option(
     "--translate", type=PATH, metavar="RUN", help="Translate each caption with this translator."
 )
+@glossary_option
 @click.option(
     "--window",
     type=float,
@@ -68,6 +70,7 @@ def decode(
     n_best: int,
     force: Path | None,
     translate: Path | None,
+    glossary: Path | None,
     window: float | None,
     subtitles: str | None,
     settings: dict[str, Any],
@@ -86,6 +89,7 @@ def decode(
     listing = {"--n-best": n_best > 1, "--force": force}
     stored = {"--videos": videos, "--features": features}
     _refuse_together("--translate", translate, listing)
+    _refuse_together("--glossary", glossary, {"--force": force})
     _refuse_together("--subtitles", subtitles, {**listing, **stored, "--json": as_json})
     _refuse_together("--window", window is not None, stored)
     start_job()
@@ -96,12 +100,13 @@ def decode(
 
     if subtitles:
         require_one_video(inputs)
+    trained = load(run, settings, ensemble=ensemble)
     decoded = decode_inputs(
-        load(run, settings, ensemble=ensemble),
+        trained if translate else trained.with_glossary(glossary),
         inputs,
         Sources(videos=videos, features=features),
         window=DEFAULT_WINDOW if subtitles and window is None else window,
-        translator=load(translate) if translate else None,
+        translator=load(translate).with_glossary(glossary) if translate else None,
         force=force,
         beam=beam,
         n_best=n_best,
@@ -113,6 +118,7 @@ def decode(
         plain = decoded.scored_lines if n_best > 1 or force else decoded.lines
         for line in decoded.json_lines() if as_json else plain():
             click.echo(line)
+    decoded.warn_of_doubts()
     decoded.raise_problems()
 
 

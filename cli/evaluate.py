@@ -9,6 +9,7 @@ from .corpus_options import corpus_options
 from .run_options import (
     PATH,
     features_option,
+    glossary_option,
     run_argument,
     search_options,
     split_option,
@@ -41,6 +42,7 @@ if TYPE_CHECKING:
 @videos_option
 @features_option
 @search_options
+@glossary_option
 @click.option(
     "--incongruent",
     is_flag=True,
@@ -67,6 +69,7 @@ def evaluate(
     features: Path | None,
     beam: int | None,
     settings: dict[str, Any],
+    glossary: Path | None,
     incongruent: bool,
     metrics: tuple[str, ...] | None,
     tokenize: str | None,
@@ -88,7 +91,7 @@ def evaluate(
     from msvdtr_tf.inference.evaluate import input_files, save_outputs, saved_files
     from msvdtr_tf.storage.atomic import refuse_overwrite
 
-    trained = msvdtr_tf.load(run, settings, ensemble=ensemble)
+    trained = msvdtr_tf.load(run, settings, ensemble=ensemble).with_glossary(glossary)
     written = [per_item, *(saved_files(trained, save) if save else ())]
     refuse_overwrite(written, input_files(trained, Sources(data, videos, features, read_options)))
     outputs = msvdtr_tf.evaluate(

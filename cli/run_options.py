@@ -57,6 +57,13 @@ backbone_option = click.option(
     help=f"The image model that turns frames into features: {', '.join(BACKBONES.built_in)}, or "
     f"one from a plug-in.  [default: that of the preset or the store, or {DEFAULT_BACKBONE}]",
 )
+glossary_option = click.option(
+    "--glossary",
+    type=PATH,
+    metavar="FILE",
+    help="A table of terms and whole sentences that the translator must use, with a column for "
+    "each language, such as en and tr.",
+)
 ray_option = click.option(
     "--ray",
     metavar="ADDRESS",

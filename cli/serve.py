@@ -13,7 +13,7 @@ import click
 from msvdtr_tf.catalog import DEFAULT_CAPTIONER
 from msvdtr_tf.serving.limits import ServerLimits
 
-from .run_options import POSITIVE, set_option
+from .run_options import POSITIVE, glossary_option, set_option
 from .startup import start_job
 
 TOKEN_VARIABLE = "MSVDTR_TOKEN"
@@ -40,6 +40,7 @@ def _limit_option(name: str, meaning: str) -> Any:
     multiple=True,
     help="Translate captions and texts with this model. May be repeated.  [default: en-tr]",
 )
+@glossary_option
 @click.option(
     "--catalog",
     type=click.Path(path_type=Path),
@@ -72,6 +73,7 @@ def _limit_option(name: str, meaning: str) -> Any:
 def serve(
     model: str | None,
     translators: tuple[str, ...],
+    glossary: Path | None,
     catalog: Path | None,
     host: str,
     port: int,
@@ -98,6 +100,7 @@ def serve(
             model or DEFAULT_CAPTIONER,
             translators,
             settings=settings | ({"video.frames": frames} if frames else {}),
+            glossary=glossary,
             catalog=catalog,
             host=host,
             port=port,

@@ -150,6 +150,7 @@ class SearchSettings(Section):
     no_repeat_ngram: NonNegativeInt = 0
     begin_with: str = ""
     one_sentence: bool = False
+    protect: bool = False
     temperature: Annotated[float, Field(ge=1e-3, le=1e3)] = 1.0
     top_k: NonNegativeInt = 0
     top_p: Annotated[float, Field(gt=0, le=1)] = 1.0

@@ -53,4 +53,5 @@ def describe(model: TrainedModel) -> dict[str, Any]:
     return {
         "weights": digest.hexdigest(),
         "settings": model.config.model_dump(mode="json", exclude=_IRRELEVANT, exclude_none=True),
+        **({"glossary": model.generator.glossary.checksum()} if model.glossary else {}),
     }

@@ -21,6 +21,7 @@ from msvdtr_tf.datasets.sources import PathLike
 from msvdtr_tf.errors import UserError
 from msvdtr_tf.inference import subtitles
 from msvdtr_tf.inference.captioner import Captioner, Languages, Model
+from msvdtr_tf.inference.glossary import GlossarySource
 from msvdtr_tf.inference.parts import check_splitting
 from msvdtr_tf.inference.segments import CaptionedFile
 from msvdtr_tf.inference.trained import TrainedModel
@@ -38,6 +39,7 @@ def caption(
     model: Model = DEFAULT_CAPTIONER,
     target: Languages = None,
     translator: Model | Sequence[Model] = (),
+    glossary: GlossarySource | None = None,
     frames: int | None = None,
     format: str | None = None,
     shots: bool = False,
@@ -56,6 +58,7 @@ def caption(
             or else Turkish.
         translator: A model that translates the captions, or a list with one for each language.
             English is translated into Turkish by `en-tr` unless another is named.
+        glossary: Terms and sentences with a fixed translation, as `with_glossary` takes them.
         frames: How many frames the model sees of each video or shot. By default, its own number.
         format: The kind of file to write in `output_dir`: `srt` (the default), `vtt`, `jsonl`,
             `csv` or `tsv`. Subtitles follow shots unless `window` is given.
@@ -79,7 +82,7 @@ def caption(
     translators = [translator] if isinstance(translator, Model) else translator
     if ray and any(isinstance(each, TrainedModel) for each in (model, *translators)):
         raise UserError("With `ray`, each worker loads the models. Give their names or folders.")
-    load = partial(Captioner, model, translators, frames=frames)
+    load = partial(Captioner, model, translators, frames=frames, glossary=glossary)
     return list(job.run(load(), target, Cluster(ray, load) if ray else None))
 
 

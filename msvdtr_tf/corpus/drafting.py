@@ -172,6 +172,7 @@ def doubt_about(
         "repeats itself": _REPEATED.search(words) and not _REPEATED.search(original),
         "numbers differ": numbers and numbers != set(_NUMBER.findall(draft.text)),
         "unknown word": "<unk>" in draft.text or "⁇" in draft.text,
+        "translator unsure": draft.doubtful,
     }
     reasons = [reason for reason, seen in signs.items() if seen]
     sureness = 1 / inequality if draft.score is None else math.exp(min(draft.score, 0))

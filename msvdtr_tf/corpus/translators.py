@@ -27,10 +27,12 @@ class Translation:
     Attributes:
         text: The translation.
         score: The mean log probability of its tokens, if the translator gives one.
+        doubtful: Whether the translator itself thinks that it is probably wrong.
     """
 
     text: str
     score: float | None = None
+    doubtful: bool = False
 
 
 @dataclass(frozen=True)
@@ -134,7 +136,7 @@ def translate_all(
                     "It must print one line for each, and nothing else."
                 )
             pairs = zip(batch, outputs, strict=True)
-            new = {sentence: (clean(output.text), output.score) for sentence, output in pairs}
+            new = {text: (clean(each.text), each.score, each.doubtful) for text, each in pairs}
             if not journal.exists():
                 write_text(journal, json.dumps(owner) + "\n")
             with journal.open("a") as file:

@@ -1,7 +1,8 @@
 """Turns text and features into text inside the TensorFlow graph, for `decode` and for exports."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from math import inf
 from typing import Any, Self
 
@@ -19,8 +20,12 @@ from msvdtr_tf.decoding.processors import (
     forbid,
     loose_shape,
 )
+from msvdtr_tf.decoding.protected import inputs_of_parts, translate_protected
 from msvdtr_tf.decoding.sampling import sample
+from msvdtr_tf.language.codes import base_language
+from msvdtr_tf.language.glossary import Glossary
 from msvdtr_tf.text import Tokenizer
+from msvdtr_tf.text.protection import Protector
 from msvdtr_tf.token_ids import BOS, EOS, PAD, UNK
 
 
@@ -42,12 +47,14 @@ class TextGenerator:
         config: The run's settings.
         target_tokenizer: The tokenizer of the output.
         source_tokenizer: The tokenizer of the source, or None for a captioner.
+        glossary: The translations that the user has fixed. They need `search.protect`.
     """
 
     model: keras.Model
     config: Config
     target_tokenizer: Tokenizer
     source_tokenizer: Tokenizer | None = None
+    glossary: Glossary = field(default_factory=Glossary, kw_only=True)
 
     def with_search(self, changes: Mapping[str, Any]) -> Self:
         """Change some search settings.
@@ -72,6 +79,16 @@ class TextGenerator:
         """The tokenizers by side: `target`, and for a translator also `source`."""
         sides = {"source": self.source_tokenizer, "target": self.target_tokenizer}
         return {side: tokenizer for side, tokenizer in sides.items() if tokenizer is not None}
+
+    @cached_property
+    def protector(self) -> Protector | None:
+        """What carries numbers, names and terms through a translator, with `search.protect`."""
+        source, target = self.config.source, self.config.target
+        if self.source_tokenizer is None or not self.config.search.protect:
+            return None
+        languages = base_language(source.language or ""), base_language(target.language or "")
+        with tf.init_scope(), tf.device("CPU"):
+            return Protector(self.source_tokenizer, languages, source.max_length, self.glossary)
 
     @property
     def input_specs(self) -> dict[str, tf.TensorSpec]:
@@ -100,20 +117,27 @@ class TextGenerator:
             prepared["frames"] = inputs["features"]
         return prepared
 
-    def hide_unknown_words(self, inputs: Tensors) -> tuple[Tensors, tf.Tensor | None]:
-        """Put placeholders in place of unknown source words, for a translator that copies them.
+    def are_cut(self, sources: Sequence[str]) -> list[bool]:
+        """Say which sentences are too long to be translated whole. A protector divides them."""
+        if self.source_tokenizer is None or self.protector is not None:
+            return [False] * len(sources)
+        lengths = self.source_tokenizer(tf.constant(sources, tf.string)).row_lengths()
+        return (lengths.numpy() > self.config.source.max_length).tolist()
+
+    def as_read(self, inputs: Tensors) -> tuple[Tensors, tf.Tensor]:
+        """Return a batch as search reads it: in sentences, and with placeholders, if it uses them.
 
         Args:
             inputs: A batch, as `generate` takes it.
 
         Returns:
-            The batch as search reads it, and the hidden words, or None if the model copies none.
+            The new batch, and the number of the input that each of its rows comes from.
         """
-        tokenizer = self.source_tokenizer
-        if tokenizer is None or tokenizer.copier is None:
-            return inputs, None
-        source, words = tokenizer.copier.hide(tokenizer.normalize(inputs["source"]))
-        return {**inputs, "source": source}, words
+        lines = tf.range(tf.shape(next(iter(inputs.values())))[0])
+        if self.protector is not None:
+            parts = self.protector.hide(inputs["source"])
+            inputs, lines = inputs_of_parts(inputs, parts), parts.line
+        return self._hide_unknown_words(inputs)[0], lines
 
     def generate(self, inputs: Tensors) -> Tensors:
         """Run beam search or sampling. MBR reranking is left to `Predictor`.
@@ -123,22 +147,12 @@ class TextGenerator:
 
         Returns:
             `text` and `score`, each of shape `[batch, candidates]`, and the token `ids`. Beam
-            search lists the best first, and sampling lists sentences in the order drawn.
+            search lists the best first, and sampling lists sentences in the order drawn. With
+            `search.protect`, there is also `doubtful`.
         """
-        inputs, copied = self.hide_unknown_words(inputs)
-        search, prepared = self.config.search, self.model_inputs(inputs)
-        memory, limits = self.model.encode(prepared), self._limits(prepared)
-        if search.method == "sample":
-            ids, scores = self._sample(memory, limits, self._seeds(inputs))
-        else:
-            start = self.target_tokenizer.start_token
-            ids, scores = beam_search(self.model, memory, limits, search, start, self._processors())
-        ids = tf.where(scores[:, :, None] > -inf, ids, PAD)
-        text = self.target_tokenizer.detokenize(tf.reshape(ids, [tf.size(scores), -1]))
-        text = tf.reshape(text, tf.shape(scores))
-        if self.source_tokenizer is not None and self.source_tokenizer.copier is not None:
-            text = self.source_tokenizer.copier.restore(text, copied)
-        return {"text": text, "score": scores, "ids": ids}
+        if self.protector is None:
+            return self._search(inputs)[0]
+        return translate_protected(self._search, self.protector, self.config, inputs)
 
     def follow(self, inputs: Tensors, ids: tf.Tensor) -> tuple[tf.Tensor, Tensors]:
         """Score given sentences in the same way as the search scores its own.
@@ -154,6 +168,29 @@ class TextGenerator:
         log_probs, attention = force(self.model, memory, ids, self.target_tokenizer.start_token)
         penalty = length_penalty(tf.math.count_nonzero(ids, axis=1), self.config.search)
         return tf.reduce_sum(log_probs, axis=1) / penalty, attention
+
+    def _search(self, inputs: Tensors) -> tuple[Tensors, tf.Tensor]:
+        inputs, copied = self._hide_unknown_words(inputs)
+        search, prepared = self.config.search, self.model_inputs(inputs)
+        memory, limits = self.model.encode(prepared), self._limits(prepared)
+        if search.method == "sample":
+            ids, scores = self._sample(memory, limits, self._seeds(inputs))
+        else:
+            start = self.target_tokenizer.start_token
+            ids, scores = beam_search(self.model, memory, limits, search, start, self._processors())
+        ids = tf.where(scores[:, :, None] > -inf, ids, PAD)
+        text = self.target_tokenizer.detokenize(tf.reshape(ids, [tf.size(scores), -1]))
+        text = tf.reshape(text, tf.shape(scores))
+        if self.source_tokenizer is not None and self.source_tokenizer.copier is not None:
+            text = self.source_tokenizer.copier.restore(text, copied)
+        return {"text": text, "score": scores, "ids": ids}, limits
+
+    def _hide_unknown_words(self, inputs: Tensors) -> tuple[Tensors, tf.Tensor | None]:
+        tokenizer = self.source_tokenizer
+        if tokenizer is None or tokenizer.copier is None:
+            return inputs, None
+        source, words = tokenizer.copier.hide(tokenizer.normalize(inputs["source"]))
+        return {**inputs, "source": source}, words
 
     def _processors(self) -> list[LogitProcessor]:
         search = self.config.search

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from math import isfinite
 
 import numpy as np
@@ -13,7 +13,7 @@ from msvdtr_tf.decoding.generator import TextGenerator, end_and_pad
 from msvdtr_tf.decoding.mbr import Utility, mbr_rerank
 from msvdtr_tf.errors import name_some
 from msvdtr_tf.progress import progress_bar
-from msvdtr_tf.token_ids import PAD
+from msvdtr_tf.token_ids import EOS, PAD
 
 logger = logging.getLogger(__name__)
 
@@ -25,10 +25,11 @@ class Hypothesis:
     Attributes:
         text: The sentence.
         score: Its log probability, divided by the length penalty.
-        pieces: Its tokens, ending with `</s>`.
+        pieces: Its tokens. Each sentence of a translation ends with `</s>`.
         source_pieces: The source's tokens, ending with `</s>`, if attention was requested.
         attention: If requested, the attention weights over `source`, `frames` or both. Each has one
             row for each of `pieces`, and a column for each source token or frame.
+        doubtful: Whether a translation is probably wrong. Only `search.protect` sets it.
     """
 
     text: str
@@ -36,6 +37,7 @@ class Hypothesis:
     pieces: tuple[str, ...] = ()
     source_pieces: tuple[str, ...] = ()
     attention: dict[str, list[list[float]]] = field(default_factory=dict)
+    doubtful: bool = False
 
 
 def stack_frames(clips: Sequence[np.ndarray], frames: int = 0) -> np.ndarray:
@@ -82,15 +84,21 @@ class Predictor:
             For each input, up to `n_best` hypotheses: best first, or samples in the order drawn.
         """
         results: dict[int, list[Hypothesis]] = {}
+        self._warn_of_cuts(self.generator.are_cut(sources or ()))
         for places, inputs in self._batches(sources, clips):
             found = self._generate(inputs)
-            read, _ = self.generator.hide_unknown_words(inputs) if attention else (inputs, None)
+            read = self.generator.as_read(inputs) if attention else None
             ranks = []
             for rank in range(n_best):
                 text, scores = found["text"][:, rank], found["score"][:, rank]
                 ids = found["ids"][:, rank]
-                weights = self._follow(read, ids)[1] if attention else {}
-                ranks.append(self._describe(read, text, scores, ids, weights))
+                described = self._describe(inputs, text, scores, ids, {})
+                if read:
+                    described = self._with_attention(described, *read, ids.numpy())
+                if "doubtful" in found:
+                    marks = zip(described, found["doubtful"][:, rank].numpy(), strict=True)
+                    described = [replace(each, doubtful=bool(mark)) for each, mark in marks]
+                ranks.append(described)
             for place, *best in zip(places, *ranks, strict=True):
                 results[place] = [each for each in best if isfinite(each.score)]
         return [results[place] for place in range(len(results))]
@@ -114,6 +122,7 @@ class Predictor:
             A hypothesis for each target.
         """
         results: dict[int, Hypothesis] = {}
+        self._warn_of_cuts(self.generator.with_search({"protect": False}).are_cut(sources or ()))
         for places, inputs in self._batches(sources, clips):
             text = tf.constant([targets[place] for place in places])
             ids = end_and_pad(self.generator.target_tokenizer(text))
@@ -144,12 +153,32 @@ class Predictor:
     def _order_by_length(self, sources: Sequence[str]) -> list[int]:
         assert self.generator.source_tokenizer is not None
         lengths = self.generator.source_tokenizer(tf.constant(sources)).row_lengths().numpy()
+        return np.argsort(lengths, kind="stable").tolist()
+
+    def _warn_of_cuts(self, are_cut: Sequence[bool]) -> None:
         limit = self.generator.config.source.max_length
-        if cut := [str(place + 1) for place in np.flatnonzero(lengths > limit)]:
+        if cut := [str(place + 1) for place in np.flatnonzero(are_cut)]:
             logger.warning(
                 "Cut to their first %d tokens (source.max_length): input %s.", limit, name_some(cut)
             )
-        return np.argsort(lengths, kind="stable").tolist()
+
+    def _with_attention(
+        self, found: list[Hypothesis], read: Tensors, lines: tf.Tensor, ids: np.ndarray
+    ) -> list[Hypothesis]:
+        """Add the attention weights. `read` has a row for each sentence of the `lines`."""
+        counts = np.bincount(lines)
+        rows = [
+            sentence[sentence != PAD].tolist()
+            for row, count in zip(ids, counts, strict=True)
+            for sentence in _split_sentences(row, count)
+        ]
+        each_ids = tf.ragged.constant(rows, tf.int32, ragged_rank=1).to_tensor(PAD)
+        blank = tf.fill([len(rows)], ""), tf.zeros([len(rows)])
+        parts = iter(self._describe(read, *blank, each_ids, self._follow(read, each_ids)[1]))
+        return [
+            _with_attention_of(whole, [next(parts) for _ in range(count)])
+            for whole, count in zip(found, counts, strict=True)
+        ]
 
     def _describe(
         self, inputs: Tensors, text: tf.Tensor, scores: tf.Tensor, ids: tf.Tensor, weights: Tensors
@@ -179,6 +208,26 @@ class Predictor:
             )
             for row, (sentence, score) in enumerate(zip(text.numpy(), scores.numpy(), strict=True))
         ]
+
+
+def _split_sentences(ids: np.ndarray, count: int) -> list[np.ndarray]:
+    """Split ids after each EOS. An empty place of the beam gets sentences of EOS alone."""
+    ends = np.flatnonzero(ids == EOS) + 1
+    return np.split(ids, ends[:-1]) if len(ends) == count else [np.array([EOS])] * count
+
+
+def _with_attention_of(whole: Hypothesis, parts: Sequence[Hypothesis]) -> Hypothesis:
+    """Join the weights of a line's sentences. Each attends only to its own source tokens."""
+    source = tuple(piece for part in parts for piece in part.source_pieces)
+    attention: dict[str, list[list[float]]] = {name: [] for name in parts[0].attention}
+    before = 0
+    for part in parts:
+        after = len(source) - before - len(part.source_pieces)
+        for name, rows in part.attention.items():
+            left, right = ([0.0] * before, [0.0] * after) if name == "source" else ([], [])
+            attention[name] += [left + row + right for row in rows]
+        before += len(part.source_pieces)
+    return replace(whole, source_pieces=source, attention=attention)
 
 
 def _pieces(ids: tf.Tensor, vocabulary: Sequence[str]) -> list[tuple[str, ...]]:

@@ -9,6 +9,7 @@ from msvdtr_tf.catalog import DEFAULT_CAPTIONER, DEFAULT_TRANSLATOR
 from msvdtr_tf.corpus import Clip
 from msvdtr_tf.datasets.sources import PathLike
 from msvdtr_tf.errors import UserError
+from msvdtr_tf.inference.glossary import GlossarySource
 from msvdtr_tf.inference.parts import Part, split_file
 from msvdtr_tf.inference.segments import CaptionedFile, Segment
 from msvdtr_tf.inference.sentences import Batch, best_texts
@@ -36,6 +37,7 @@ class Captioner:
         model: A pretrained model's name, a run folder, or a model that `load` returned.
         translators: Models, named in the same ways, that translate from a language of `model`.
         frames: How many frames the model sees of each video or shot. By default, its own number.
+        glossary: Terms and sentences with a fixed translation, as `with_glossary` takes them.
 
     Attributes:
         model: The loaded captioning model.
@@ -52,6 +54,7 @@ class Captioner:
         translators: Model | Sequence[Model] = (),
         *,
         frames: int | None = None,
+        glossary: GlossarySource | None = None,
     ) -> None:
         if not isinstance(model, TrainedModel):
             model = load(model, None if frames is None else {"video.frames": frames})
@@ -60,7 +63,7 @@ class Captioner:
         if model.config.task != "caption" or model.needs is None:
             raise UserError(f"{model.run.path} is a translator, and `model` must be a captioner.")
         model.needs.require_origin()
-        self.model = model
+        self.model, self._glossary = model, glossary
         self._writers: dict[str, TrainedModel] = {}
         for language in model.config.target.languages:
             self._writers.setdefault(base_language(language), model.in_language(language))
@@ -72,6 +75,8 @@ class Captioner:
         self.languages = tuple(
             dict.fromkeys([*self._writers, *self._translators, *["tr"] * writes_english])
         )
+        if glossary is not None and not any(map(self.translator_for, self.languages)):
+            raise UserError(f"A glossary is for a translator, and {model.run.path} needs none.")
 
     def check_languages(self, target: Languages = None) -> list[str]:
         """Return the codes of the languages that `target` names, checking that all can be written.
@@ -220,7 +225,7 @@ class Captioner:
             raise UserError(f"Two translators write {code}. Leave one of them out.")
         if code in self._writers:
             logger.warning("%s is not used, as the model writes %s.", translator.run.path, code)
-        self._translators[code] = translator
+        self._translators[code] = translator.with_glossary(self._glossary)
 
     def _writer_for(self, translator: TrainedModel) -> TrainedModel:
         return self._writers.get(base_language(translator.config.source.language or ""), self.model)

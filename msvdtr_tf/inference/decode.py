@@ -1,6 +1,7 @@
 """`decode`: a model's sentences as it wrote them, with their scores and alternatives."""
 
 import json
+import logging
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass
@@ -12,14 +13,17 @@ from msvdtr_tf.corpus.lines import read_lines, read_standard_input
 from msvdtr_tf.corpus.translators import expect_languages
 from msvdtr_tf.datasets.sources import PathLike, Sources
 from msvdtr_tf.decoding import Hypothesis
-from msvdtr_tf.errors import UserError
+from msvdtr_tf.errors import UserError, name_some
+from msvdtr_tf.inference.glossary import GlossarySource
 from msvdtr_tf.inference.inputs import batch_of_clips, batch_of_lines, batch_of_windows
 from msvdtr_tf.inference.sentences import Item, best_texts
 from msvdtr_tf.inference.subtitles import DEFAULT_WINDOW, Cue, merge_cues
 from msvdtr_tf.inference.trained import TrainedModel, load
-from msvdtr_tf.inference.translating import check_chain, translate_captions
+from msvdtr_tf.inference.translating import check_chain, translations_of
 from msvdtr_tf.inference.writers import tsv_row
 from msvdtr_tf.video.inputs import UnreadableClip
+
+logger = logging.getLogger(__name__)
 
 _NO_SOURCES = Sources()
 
@@ -38,11 +42,20 @@ class Decoded:
     trained: TrainedModel
     items: Sequence[Item]
     found: list[list[Hypothesis]]
-    translations: list[str] | None
+    translations: list[Hypothesis] | None
 
     @property
     def texts(self) -> list[str]:
-        return best_texts(self.found) if self.translations is None else self.translations
+        if self.translations is None:
+            return best_texts(self.found)
+        return [each.text for each in self.translations]
+
+    @property
+    def doubtful(self) -> list[bool]:
+        """Whether the translation of each input is probably wrong."""
+        if self.translations is None:
+            return [bool(best) and best[0].doubtful for best in self.found]
+        return [each.doubtful for each in self.translations]
 
     def lines(self) -> Iterator[str]:
         """Yield a line for each input of a translator, or `id<TAB>caption` for each good clip."""
@@ -60,13 +73,15 @@ class Decoded:
 
     def json_lines(self) -> Iterator[str]:
         """Yield a JSON object for each input."""
-        for item, best, text in zip(self.items, self.found, self.texts, strict=True):
+        results = zip(self.items, self.found, self.texts, self.doubtful, strict=True)
+        for item, best, text, doubtful in results:
             known: dict[str, Any] = {"id": item.id, "source": item.source, "error": item.problem}
             known["translation"] = text if self.translations and best else None
             record = {
                 **{key: value for key, value in known.items() if value is not None},
                 "text": best[0].text if best else "",
                 "score": best[0].score if best else None,
+                "doubtful": doubtful,
                 "n_best": [asdict(hypothesis) for hypothesis in best],
                 **self._place_of(item),
             }
@@ -81,6 +96,12 @@ class Decoded:
             for item, text in zip(self.items, self.texts, strict=True)
             if isinstance(item, Part)
         )
+
+    def warn_of_doubts(self) -> None:
+        """Count the doubtful translations, and give the numbers of the first few inputs."""
+        if numbers := [str(n) for n, doubtful in enumerate(self.doubtful, 1) if doubtful]:
+            message = "Doubtful translations, to be checked: %d of %d (input %s)."
+            logger.warning(message, len(numbers), len(self.items), name_some(numbers))
 
     def raise_problems(self) -> None:
         """Raise a UserError that names each input that got no sentence or is damaged, if any."""
@@ -129,7 +150,7 @@ def decode_inputs(
         found = batch.force(trained, read_lines(force), attention)
     else:
         found = batch.decode(trained, beam, n_best, attention)
-    texts = translate_captions(trained, translator, best_texts(found)) if translator else None
+    texts = translations_of(trained, translator, best_texts(found)) if translator else None
     return Decoded(trained, batch.items, found, texts)
 
 
@@ -170,13 +191,19 @@ def require_one_video(paths: Sequence[PathLike]) -> None:
         raise UserError("Subtitles are written for one video at a time. Name just its file.")
 
 
-def run_translator(run: Path, source: str | None = None, target: str | None = None) -> Translator:
+def run_translator(
+    run: Path,
+    source: str | None = None,
+    target: str | None = None,
+    glossary: GlossarySource | None = None,
+) -> Translator:
     """Load a translation model in the form that `msvdtr_tf.corpus.draft_sheet` takes.
 
     Args:
         run: A run folder, or the name of a pretrained translator.
         source: The language that it must translate from, if that is to be checked.
         target: The language that it must translate into, if that is to be checked.
+        glossary: Terms and sentences with a fixed translation, as for `with_glossary`.
 
     Returns:
         The translator, which uses the model's own search settings.
@@ -188,11 +215,14 @@ def run_translator(run: Path, source: str | None = None, target: str | None = No
     config = model.config
     if config.task != "translate":
         raise UserError(f"{run} is a {config.task} run. Drafting needs a translator.")
+    model, name = model.with_glossary(glossary), f"the run {model.run.reference}"
+    if model.glossary:  # a draft must not be resumed with another glossary
+        name += f" with the glossary {model.generator.glossary.checksum()[:8]}"
 
     def translate(sentences: Sequence[str]) -> list[Translation]:
         best = (hypotheses[0] for hypotheses in model.decode(source=list(sentences)))
-        return [Translation(hypothesis.text, float(hypothesis.score)) for hypothesis in best]
+        return [Translation(each.text, float(each.score), each.doubtful) for each in best]
 
     languages = str(config.source.language), str(config.target.language)
     expect_languages(run, languages, source, target)
-    return Translator(f"the run {model.run.reference}", *languages, translate)
+    return Translator(name, *languages, translate)

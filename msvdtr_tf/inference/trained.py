@@ -18,6 +18,7 @@ from msvdtr_tf.decoding import Hypothesis, Predictor, TextGenerator
 from msvdtr_tf.decoding.ensemble import EnsembleGenerator
 from msvdtr_tf.decoding.mbr import load_utility
 from msvdtr_tf.errors import UserError
+from msvdtr_tf.inference.glossary import GlossarySource, add_glossary
 from msvdtr_tf.language.codes import canonical
 from msvdtr_tf.models import EncoderDecoder
 from msvdtr_tf.models.published import find_family, stand_in_run
@@ -203,6 +204,31 @@ class TrainedModel:
         other = TrainedModel(self.run, replace(self.generator, config=config, target_tokenizer=new))
         other.runs, other._extractor = self.runs, self._extractor
         self._other_languages[tuple(config.target.languages)] = other
+        return other
+
+    @property
+    def glossary(self) -> dict[str, str]:
+        """The rows that `with_glossary` gave this translator, or none."""
+        return dict(self.generator.glossary.rows)
+
+    def with_glossary(self, glossary: GlossarySource | None) -> "TrainedModel":
+        """Make a translator use fixed terms, and approved translations of whole sentences.
+
+        Args:
+            glossary: A table with a column for each of the two languages, or a mapping such as
+                `{"car": "otomobil"}`. It replaces any earlier glossary. None changes nothing.
+
+        Returns:
+            A translator that shares this one's weights, and has `search.protect` on.
+
+        Raises:
+            UserError: If the glossary cannot be read or contradicts itself, or the model is no
+                translator or cannot carry a term over.
+        """
+        if glossary is None:
+            return self
+        other = TrainedModel(self.run, add_glossary(self.generator, glossary, self.run.path))
+        other.runs, other._extractor = self.runs, self._extractor
         return other
 
     def for_export(self) -> "TrainedModel":

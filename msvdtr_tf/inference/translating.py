@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import regex
 
+from msvdtr_tf.decoding import Hypothesis
 from msvdtr_tf.errors import UserError
-from msvdtr_tf.inference.sentences import best_texts
 from msvdtr_tf.inference.trained import TrainedModel
 from msvdtr_tf.language.codes import DOTLESS_I_LANGUAGES, base_language, canonical
 
@@ -27,13 +27,21 @@ def translate_captions(
     Raises:
         UserError: If the two models do not fit together.
     """
+    return [each.text for each in translations_of(captioner, translator, captions)]
+
+
+def translations_of(
+    captioner: TrainedModel, translator: TrainedModel, captions: Sequence[str]
+) -> list[Hypothesis]:
+    """Do what `translate_captions` does, and also tell which translations are `doubtful`."""
     check_chain(captioner, translator)
     written, read = captioner.config.target, translator.config.source
     if written.normalize == "caption" and read.normalize != "caption":
         captions = [as_sentence(caption, written.language or "") for caption in captions]
     distinct = list(dict.fromkeys(filter(None, captions)))
-    found = dict(zip(distinct, best_texts(translator.decode(distinct)), strict=True))
-    return [found.get(caption, "") for caption in captions]
+    results = zip(distinct, translator.decode(distinct), strict=True)
+    found = {caption: best[0] for caption, best in results if best}
+    return [found.get(caption, Hypothesis("", 0.0)) for caption in captions]
 
 
 def check_chain(captioner: TrainedModel, translator: TrainedModel) -> None:

@@ -91,6 +91,11 @@ def _warn_of_what_is_lost(config: Config) -> None:
             "CTranslate2 has no MBR decoding, so it will give the plain beam's best sentence. "
             "To get the same from `decode`, set search.consensus to none."
         )
+    if config.search.protect:
+        logger.warning(
+            "CTranslate2 will not split lines into sentences, nor carry numbers and names over. "
+            "To get the same from `decode`, set search.protect to false."
+        )
     if config.degradation != DegradationSettings():
         logger.warning(
             "The run was trained on degraded sources, and CTranslate2 will not degrade them. "

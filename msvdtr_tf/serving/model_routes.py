@@ -95,9 +95,11 @@ async def translate(request: Request) -> Response:
         raise UserError(f"No translator writes {code}. Set `target` to {' or '.join(translators)}.")
     work = request.app.state.queue.translate(translators[code], options.texts)
     results = await _while_connected(request, work)
-    reply: dict[str, Any] = {"translations": [text for text, _ in results]}
-    if truncated := [place for place, (_, is_cut) in enumerate(results) if is_cut]:
+    reply: dict[str, Any] = {"translations": [each.text for each in results]}
+    if truncated := [place for place, each in enumerate(results) if each.truncated]:
         reply["truncated"] = truncated
+    if doubtful := [place for place, each in enumerate(results) if each.doubtful]:
+        reply["doubtful"] = doubtful
     return Json(reply)
 
 

@@ -14,6 +14,7 @@ from msvdtr_tf.catalog import DEFAULT_CAPTIONER
 from msvdtr_tf.datasets.sources import PathLike
 from msvdtr_tf.errors import UserError
 from msvdtr_tf.inference.captioner import Model
+from msvdtr_tf.inference.glossary import GlossarySource
 from msvdtr_tf.serving.limits import ServerLimits
 from msvdtr_tf.serving.service import Service
 
@@ -27,6 +28,7 @@ def serve(
     translators: Model | Sequence[Model] = (),
     *,
     settings: Mapping[str, Any] | None = None,
+    glossary: GlossarySource | None = None,
     catalog: PathLike | None = None,
     host: str = "127.0.0.1",
     port: int = 8000,
@@ -40,6 +42,7 @@ def serve(
         model: A captioner or a translator, as a name, a run folder or a loaded model.
         translators: Translators for the captions and for texts.
         settings: Changes to how `model` decodes, as for `load`.
+        glossary: Terms and sentences with a fixed translation, as `with_glossary` takes them.
         catalog: An `output_dir` of `caption`, to browse, search and correct. The default models
             are then loaded only when a request needs them.
         host: The address to listen on. The default can be reached only from this machine.
@@ -71,9 +74,10 @@ def serve(
             )
         others = [translators] if isinstance(translators, Model) else translators
         archive = None if catalog is None else Catalog(catalog)
-        load = partial(Service, model, others, settings)
+        load = partial(Service, model, others, settings, glossary)
         # A mistake in what the user chose should show at once.
-        can_wait = archive is not None and model == DEFAULT_CAPTIONER and not (others or settings)
+        has_defaults = model == DEFAULT_CAPTIONER and not (others or settings or glossary)
+        can_wait = archive is not None and has_defaults
         app = create_app(load if can_wait else load(), limits, token, archive)
         if on_ready:
             on_ready(f"http://[{address}]:{port}" if ":" in address else f"http://{address}:{port}")

@@ -7,12 +7,13 @@ import tempfile
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from PIL import Image
 
 from msvdtr_tf.errors import UserError
 from msvdtr_tf.inference.captioner import Captioner, Model
+from msvdtr_tf.inference.glossary import GlossarySource
 from msvdtr_tf.inference.parts import Part
 from msvdtr_tf.inference.sentences import best_texts
 from msvdtr_tf.inference.trained import TrainedModel, load
@@ -39,21 +40,31 @@ class _Captioning:
         return parts
 
 
+class Translated(NamedTuple):
+    """A translation, whether its text was cut, and whether it is probably wrong."""
+
+    text: str
+    truncated: bool
+    doubtful: bool
+
+
 @dataclass(frozen=True)
 class _Translating:
-    """The work on a batch of texts. It gives each translation, and whether its text was cut."""
+    """The work on a batch of texts."""
 
     translator: TrainedModel
 
-    def __call__(self, texts: list[str]) -> list[tuple[str, bool]]:
+    def __call__(self, texts: list[str]) -> list[Translated]:
         # Each text of a batch is padded to the longest, before the model cuts any.
         are_long = [len(text) > MAX_TEXT_CHARACTERS for text in texts]
         texts = [text[:MAX_TEXT_CHARACTERS] for text in texts]
-        tokenizer = self.translator.generator.source_tokenizer
-        assert tokenizer is not None
-        are_cut = tokenizer(texts).row_lengths().numpy() > self.translator.config.source.max_length
-        translations = best_texts(self.translator.decode(texts))
-        return list(zip(translations, (are_cut | are_long).tolist(), strict=True))
+        found, are_cut = self.translator.decode(texts), self.translator.generator.are_cut(texts)
+        return [
+            Translated(text, is_long or is_cut, any(each.doubtful for each in best))
+            for text, best, is_long, is_cut in zip(
+                best_texts(found), found, are_long, are_cut, strict=True
+            )
+        ]
 
 
 class Service:
@@ -63,6 +74,7 @@ class Service:
         model: A captioner or a translator, as a name, a run folder or a loaded model.
         translators: Translators for the captions and for texts.
         settings: Changes to how `model` decodes, as for `load`.
+        glossary: Terms and sentences with a fixed translation, as `with_glossary` takes them.
 
     Attributes:
         name: The name of `model`.
@@ -78,16 +90,18 @@ class Service:
         model: Model,
         translators: Sequence[Model] = (),
         settings: Mapping[str, Any] | None = None,
+        glossary: GlossarySource | None = None,
     ) -> None:
         if isinstance(model, TrainedModel) and settings:
             raise UserError("`settings` cannot change a loaded model. Give its name or folder.")
         main = model if isinstance(model, TrainedModel) else load(model, settings)
         others = [each if isinstance(each, TrainedModel) else load(each) for each in translators]
         self.name = main.run.path.resolve().name
-        self.captioner = Captioner(main, others) if main.config.task == "caption" else None
+        is_captioner = main.config.task == "caption"
+        self.captioner = Captioner(main, others, glossary=glossary) if is_captioner else None
         self.translators: dict[str, TrainedModel] = {}
         for translator in others if self.captioner else [main, *others]:
-            self._add_translator(translator)
+            self._add_translator(translator.with_glossary(glossary))
         if self.captioner:
             for code in self.captioner.languages:
                 if found := self.captioner.translator_for(code):
@@ -156,10 +170,7 @@ class RequestQueue:
         if all(segment.error for segment in parts[0].file.segments):
             raise UserError(f"Cannot read the file: {parts[0].file.error}.")
 
-    async def translate(
-        self, translator: TrainedModel, texts: Sequence[str]
-    ) -> list[tuple[str, bool]]:
-        """Return each text's translation, and whether the text was cut to the model's length."""
+    async def translate(self, translator: TrainedModel, texts: Sequence[str]) -> list[Translated]:
         work, size = _Translating(translator), translator.config.search.batch_size
         return [each async for batch in self._batcher.map(work, texts, size) for each in batch]
 

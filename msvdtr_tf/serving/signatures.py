@@ -42,14 +42,14 @@ def save_model(
 
     def best(inputs: Tensors) -> Tensors:
         found = search(inputs)
-        return {"text": found["text"][:, 0], "score": found["score"][:, 0]}
+        return {name: rows[:, 0] for name, rows in found.items() if name != "count"}
 
     signatures = {BEST: _trace(best, specs), N_BEST: search}
     # Track only what the graph reads. A Keras model would also save its layers and random state.
     root = tf.Module()
     root.weights = [weight.value for weight in generator.model.weights]
     root.tokenizers = list(filter(None, [generator.target_tokenizer, generator.source_tokenizer]))
-    root.utility = utility
+    root.utility, root.protector = utility, generator.protector
     if backbone is not None:
 
         def from_frames(inputs: Tensors) -> Tensors:
@@ -74,7 +74,7 @@ def _trace(
 def _search(
     generator: TextGenerator, utility: GraphUtility | None, inputs: Tensors, limits: RequestLimits
 ) -> Tensors:
-    """Return `text` and `score` `[batch, beam]`, and the `count` of sentences in each row."""
+    """Return what `generate` does but the ids, and the `count` of sentences in each row."""
     config, inputs = generator.config, dict(inputs)
     if config.reads_text:
         source = check_source(inputs["source"], limits)
@@ -87,15 +87,17 @@ def _search(
 
     def generate(rows: Tensors) -> Tensors:
         found = generator.generate(rows)
-        found = {"text": found["text"], "score": found["score"]}
+        found = {name: found[name] for name in nothing}
         return found if utility is None else mbr_rerank(found, utility)
 
     shape = [0, config.search.beam]
     nothing = {"text": tf.zeros(shape, tf.string), "score": tf.zeros(shape)}
+    if generator.protector is not None:
+        nothing["doubtful"] = tf.zeros(shape, tf.bool)
     found = in_slices(generate, inputs, config.search.batch_size, nothing)
     filled = tf.math.is_finite(found["score"])
     result = {
-        "text": found["text"],
+        **found,
         "score": tf.where(filled, found["score"], NO_SENTENCE),
         "count": tf.math.count_nonzero(filled, axis=1, dtype=tf.int32),
     }

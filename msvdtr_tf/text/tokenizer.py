@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 import keras
 import tensorflow as tf
@@ -16,6 +16,7 @@ import tensorflow_text
 from msvdtr_tf.corpus import decode_lines
 from msvdtr_tf.errors import UserError, suggest
 from msvdtr_tf.language import Rules, rules_for
+from msvdtr_tf.language.lexicon import Entry, parse_lexicon, without_phrases_of
 from msvdtr_tf.storage.atomic import write_bytes, write_text
 from msvdtr_tf.storage.manifest import read_manifest, write_manifest
 from msvdtr_tf.text.bpe import WORD_END, BpeSegmenter, Codes
@@ -30,6 +31,7 @@ FOLDER_KIND = "tokenizer"
 FORMAT_VERSION = 1
 PIECES_FILE = "pieces.json"
 KNOWN_WORDS_FILE = "known_words.txt"
+LEXICON_FILE = "lexicon.tsv"
 SEGMENTERS: dict[str, type[Segmenter]] = {
     "word": WordSegmenter,
     "bpe": BpeSegmenter,
@@ -45,7 +47,8 @@ class Vocabulary:
     """A tokenizer's learned pieces, without the special tokens, and its segmenter's model file.
 
     A vocabulary for several `languages` ends with one start token for each language. A translator
-    whose source vocabulary has `known_words` copies all other words; see `WordCopier`.
+    looks up the words that are not among its source's `known_words` in its `lexicon`, or copies
+    them if it has none. `lower_case` says which letters its model learned without capitals.
     """
 
     segmentation: str
@@ -53,6 +56,8 @@ class Vocabulary:
     model: bytes = b""
     languages: tuple[str, ...] = ()
     known_words: frozenset[str] = frozenset()
+    lexicon: tuple[Entry, ...] = ()
+    lower_case: Literal["none", "first", "all"] = "none"
 
     @property
     def language_pieces(self) -> tuple[str, ...]:
@@ -118,7 +123,8 @@ class Tokenizer(keras.layers.Layer):
             texts = [b""] * len(SPECIAL_PIECES) + [self._segmenter.text_of(p) for p in pieces]
             texts[UNK] = self._segmenter.unknown_text
             self._texts = tf.constant(texts + [b""] * len(vocabulary.languages))
-            self.copier = WordCopier(vocabulary.known_words) if vocabulary.known_words else None
+            copies = vocabulary.known_words and not vocabulary.lexicon
+            self.copier = WordCopier(vocabulary.known_words) if copies else None
         self.built = True
 
     @property
@@ -171,7 +177,12 @@ class Tokenizer(keras.layers.Layer):
         Returns:
             Ragged strings of shape `[batch, None]`. A piece without an id keeps its spelling.
         """
-        return self._segmenter.split(self.normalize(sentences), self.sampling if training else 0.0)
+        text = self.normalize(sentences)
+        if self.vocabulary.lower_case == "all":
+            text = tf.strings.lower(text, encoding="utf-8")
+        elif self.vocabulary.lower_case == "first":
+            text = _without_first_capital(text, self.language)
+        return self._segmenter.split(text, self.sampling if training else 0.0)
 
     def normalize(self, sentences: Any) -> tf.Tensor:
         """Apply the tokenizer's normalisation, without segmenting.
@@ -194,10 +205,12 @@ class Tokenizer(keras.layers.Layer):
         Returns:
             A new tokenizer, or this one if it has no list of known words.
         """
-        if self.copier is None:
+        if not self.vocabulary.known_words:
             return self
+        sentences = list(sentences)
         known = self.vocabulary.known_words | words_in(sentences)
-        vocabulary = replace(self.vocabulary, known_words=known)
+        lexicon = without_phrases_of(sentences, self.vocabulary.lexicon)
+        vocabulary = replace(self.vocabulary, known_words=known, lexicon=lexicon)
         return Tokenizer(vocabulary, self.language, self.normalization, self.sampling)
 
     def detokenize(self, ids: Any) -> tf.Tensor:
@@ -244,6 +257,8 @@ class Tokenizer(keras.layers.Layer):
         write_text(folder / PIECES_FILE, json.dumps(self.pieces, ensure_ascii=False, indent=0))
         if words := sorted(self.vocabulary.known_words):
             write_text(folder / KNOWN_WORDS_FILE, "".join(f"{word}\n" for word in words))
+        if lexicon := self.vocabulary.lexicon:
+            write_text(folder / LEXICON_FILE, "".join("\t".join(row) + "\n" for row in lexicon))
         fields = {
             "segmentation": self.segmentation,
             "language": self.language,
@@ -251,7 +266,7 @@ class Tokenizer(keras.layers.Layer):
             "sampling": self.sampling,
             "vocabulary_size": self.vocabulary_size,
             "checksum": self.vocabulary.checksum(),
-            **self._languages_field(),
+            **self._optional_fields(),
         }
         write_manifest(folder, FOLDER_KIND, FORMAT_VERSION, fields)
 
@@ -262,6 +277,7 @@ class Tokenizer(keras.layers.Layer):
 
     def get_config(self) -> dict[str, Any]:
         known = sorted(self.vocabulary.known_words)
+        lexicon = [list(entry) for entry in self.vocabulary.lexicon]
         return {
             "name": self.name,
             "segmentation": self.segmentation,
@@ -270,20 +286,27 @@ class Tokenizer(keras.layers.Layer):
             "language": self.language,
             "normalization": self.normalization,
             "sampling": self.sampling,
-            **self._languages_field(),
+            **self._optional_fields(),
             **({"known_words": known} if known else {}),
+            **({"lexicon": lexicon} if lexicon else {}),
         }
 
-    def _languages_field(self) -> dict[str, list[str]]:
-        return {"languages": list(self.vocabulary.languages)} if self.vocabulary.languages else {}
+    def _optional_fields(self) -> dict[str, Any]:
+        fields = {
+            "languages": list(self.vocabulary.languages),
+            "lower_case": self.vocabulary.lower_case,
+        }
+        return {name: value for name, value in fields.items() if value not in ([], "none")}
 
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> "Tokenizer":
         model = base64.b64decode(config["model"])
         languages = tuple(config.get("languages", ()))
         known = frozenset(config.get("known_words", ()))
+        lexicon = tuple(Entry(*row) for row in config.get("lexicon", ()))
+        pieces, case = tuple(config["pieces"]), config.get("lower_case", "none")
         return cls(
-            Vocabulary(config["segmentation"], tuple(config["pieces"]), model, languages, known),
+            Vocabulary(config["segmentation"], pieces, model, languages, known, lexicon, case),
             config["language"],
             config["normalization"],
             config["sampling"],
@@ -338,6 +361,13 @@ def normalize_in_graph(text: tf.Tensor, rules: Rules) -> tf.Tensor:
     return text
 
 
+def _without_first_capital(text: tf.Tensor, language: str) -> tf.Tensor:
+    """Lower the first letter, unless the word is an abbreviation in capitals."""
+    capital = tf.strings.regex_replace(text, r"^(?:(\p{Lu})\P{Lu})?.*", r"\1")
+    small = normalize_in_graph(capital, rules_for("caption", language))
+    return tf.where(tf.equal(capital, ""), text, small + tf.strings.regex_replace(text, "^.", ""))
+
+
 def load_tokenizer(folder: Path) -> Tokenizer:
     """Load a saved tokenizer.
 
@@ -366,9 +396,11 @@ def _load_folder(folder: Path) -> Tokenizer:
         model = _read(folder / model_file) if model_file else b""
         languages = tuple(manifest.get("languages", ()))
         learned = tuple(pieces[len(SPECIAL_PIECES) : len(pieces) - len(languages)])
-        listed = folder / KNOWN_WORDS_FILE  # outside the checksum, so that a user may edit it
-        known = words_in(decode_lines(_read(listed), str(listed)) if listed.exists() else ())
-        vocabulary = Vocabulary(segmentation, learned, model, languages, known)
+        # These two files are outside the checksum, so that a user may edit them.
+        known = words_in(_optional_lines(folder / KNOWN_WORDS_FILE))
+        lexicon = read_lexicon(folder)
+        case = manifest.get("lower_case", "none")
+        vocabulary = Vocabulary(segmentation, learned, model, languages, known, lexicon, case)
         if vocabulary.checksum() != manifest.get("checksum", vocabulary.checksum()):
             raise ValueError("its files have changed since it was saved")
         return Tokenizer(
@@ -378,6 +410,15 @@ def _load_folder(folder: Path) -> Tokenizer:
         raise UserError(
             f"The tokenizer in {folder} is damaged ({error!r}). Copy or learn it again."
         ) from error
+
+
+def read_lexicon(folder: Path) -> tuple[Entry, ...]:
+    """Return the lexicon in a tokenizer's folder, which is empty if there is none."""
+    return parse_lexicon(_optional_lines(folder / LEXICON_FILE))
+
+
+def _optional_lines(path: Path) -> Iterable[str]:
+    return decode_lines(_read(path), str(path)) if path.exists() else ()
 
 
 def _read_segmenter_file(path: Path) -> Vocabulary:

@@ -49,6 +49,7 @@ from msvdtr_tf.training.settings import (
     require_a_start,
     require_batch_size,
     with_absolute_paths,
+    with_inherited_protection,
     with_origin,
     without_paths,
 )
@@ -305,6 +306,8 @@ def new_job(preset: str | None, own: Settings, sources: Sources, init_from: Path
     splitter = None if sources.shared_splits else run_splits.training_splits(config, kept)
     corpus = read_for(config.target, sources, splitter)
     config = with_languages(config, corpus, sources.read_options)
+    if parent:
+        config = with_inherited_protection(config, own, parent.config)
     keys = run_splits.row_keys(corpus, config, sources.read_options)
     record = SplitRecord.of(keys, inherited)
     for split in ("val", "test") if parent else ():

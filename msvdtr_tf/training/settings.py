@@ -158,6 +158,14 @@ def on_fine_tuning(parent: Config, own: Settings, target: str | None = None) -> 
     return config
 
 
+def with_inherited_protection(config: Config, own: Settings, parent: Config) -> Config:
+    """Turn `search.protect` off for new vocabularies, which lack the marks that it relies on."""
+    has_same_text = (config.source, config.target) == (parent.source, parent.target)
+    if has_same_text or "protect" in own.get("search", {}):
+        return config
+    return changed(config, {"search": {"protect": False}})
+
+
 def _differences(old: Config, new: Config) -> dict[str, str]:
     before = dict(_flatten(old.model_dump()))
     return {

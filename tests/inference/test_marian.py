@@ -58,7 +58,7 @@ def test_scores_and_greedy_search_equal_those_of_transformers(tmp_path, activati
     write_marian(tmp_path, activation, separate)
     tokenizer = transformers.MarianTokenizer.from_pretrained(tmp_path)
     peer = transformers.MarianMTModel.from_pretrained(tmp_path).eval()
-    ours = load(tmp_path, SHORT)
+    ours = load(tmp_path, SHORT | {"search.protect": False})
     banned = [[tokenizer.convert_tokens_to_ids(piece)] for piece in ("<pad>", "<unk>")]
     if separate:
         banned = [[tokenizer.target_encoder[piece]] for piece in ("<pad>", "<unk>")]

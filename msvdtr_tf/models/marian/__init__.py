@@ -77,6 +77,7 @@ def _our_config(published: Mapping[str, Any], source: Tokenizer, target: Tokeniz
         for side, tokenizer in (("source", source), ("target", target))
     }
     values = {"task": "translate", "model": model, "training": _FINE_TUNING, **sides}
+    values["search"] = {"protect": True}
     return complete_model_settings(validate(Config, values))
 
 
