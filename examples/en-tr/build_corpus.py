@@ -1,191 +1,186 @@
-"""Builds the corpus for the second stage of training `en-tr`.
+"""Builds the corpus for one stage of training `en-tr`, in the form in which the model sees text.
 
-    python build_corpus.py TATOEBA OUT
+    python build_corpus.py DATA OUT --stage 1|2
 
-TATOEBA is a folder with train.tsv, val.tsv and test.tsv. OUT gets the same three files, and the
-list of the English words that the translator learns. The result is the same on every run.
+DATA holds the folders `tatoeba` and `en_tr`. OUT gets train.tsv and val.tsv. The English is in
+lower case, and names, numbers and some other words are placeholders on both sides. A pair that is
+repeated gets other placeholders each time. The result is the same on every run.
 """
 
 import argparse
 import random
 import re
+import tempfile
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
-from slots import (
-    ARTICLES,
-    SOFTENED,
-    WORD,
+from slots import Example, Slot, WordFinder, find_spans, settle_suffixes
+from sources import (
     Pair,
-    Slot,
-    fill,
-    find_slots,
-    fitted_suffix,
-    induce_lexicon,
+    WordCounts,
+    lower,
+    read_lexicon,
+    read_pairs,
+    read_sources,
+    write_pairs,
+    write_word_lists,
 )
 
-from msvdtr_tf.language import normalize
-from msvdtr_tf.text.copying import PLACEHOLDERS
+from msvdtr_tf.config import TextSettings
+from msvdtr_tf.text import Tokenizer, build_tokenizer, load_tokenizer, placeholder, split_source
 
-PAIRS = Path(__file__).with_name("model-written")
-
-HELD_OUT = 200  # written pairs that go to the validation split
-FRAMES_PER_NOUN = 9  # how often an epoch shows a noun of the glossary, at least
-TATOEBA_WITH_PLACEHOLDERS = 4000
-CAPTIONS_WITH_PLACEHOLDERS = 4500
-TATOEBA_IN_LOWER_CASE = 0.04
-KNOWN_FROM = 3  # in how many of Tatoeba's sentences a word must occur to count as learned
-
-# The translation of these verbs depends on their object: a guitar is played with "çalmak", and
-# football with "oynamak". Another noun in such a sentence would teach the wrong verb.
-NEEDS_ITS_NOUN = re.compile(r"\b(?:play|rid|driv|wear|tak|mak|do|put|smok|shoot|fl[yi]|brush)")
-# A noun before one of these is not the first half of a compound.
-AFTER_A_NOUN = re.compile(r"[.,]| (?:is|are|in|on|at|with|to|into|from|and|while|under|\w+ing)\b")
-
-
-def read_pairs(path: Path) -> list[Pair]:
-    rows = (line.split("\t") for line in path.read_text("utf-8").splitlines()[1:])
-    return [(english, turkish) for english, turkish in rows]
+# How often each source is shown in each stage.
+SOURCES = ("tatoeba", "other", "xm3600", "videos", "pictures", "prose", "spans")
+STAGES = {
+    1: (1.2, 2, 4, 2, 4, 0, 8),
+    2: (1.12, 2, 4, 1, 3.6, 6, 8),
+}
+PLACEHOLDERS = 8
+# The chances that a rare and a common word become a placeholder, that a word gets tags or a symbol,
+# that the English loses its full stop, and that two of Tatoeba's sentences are joined.
+RARE, COMMON, SYMBOL, NO_STOP, JOINED = 0.6, 0.07, 0.01, 0.15, 0.06
+# In hard text most words are rare, so in some sentences many common ones become placeholders.
+HARD_SENTENCE, COMMON_IF_HARD = 0.1, 0.45
+_FINITE = re.compile(r"(yor|yorlar|m[ae]kt[ae]d[ıi]r| var)$")
 
 
-def write_pairs(path: Path, pairs: Iterable[Pair]) -> None:
-    path.write_text("".join(f"{en}\t{tr}\n" for en, tr in [("en", "tr"), *pairs]), "utf-8")
+class Renderer:
+    """Writes examples as training pairs."""
+
+    def __init__(self, known: Collection[str], names: Collection[str], rng: random.Random) -> None:
+        self._known, self._names, self._rng = known, names, rng
+
+    def render(self, examples: Sequence[Example], scale: float) -> Pair | None:
+        """Write one example, or two as one sentence. `scale` lowers the chance of placeholders."""
+        # Every placeholder must be learned, so they start anywhere.
+        start = self._rng.choice([0, 0, self._rng.randrange(PLACEHOLDERS)])
+        marks = iter([*range(start, PLACEHOLDERS), *range(start)])
+        try:
+            (english, turkish), *rest = [self._fill(each, scale, marks) for each in examples]
+        except StopIteration:
+            return None
+        for more_english, more_turkish in rest:
+            link = self._rng.choice([(", and", " ve"), (" and", " ve"), (", but", " ama"), ",,"])
+            english = f"{english[:-1]}{link[0]} {more_english}"
+            turkish = f"{turkish[:-1]}{link[1]} {more_turkish}"
+        if self._rng.random() < NO_STOP * scale:
+            english = english.removesuffix(".")
+        # Without a full stop in English, a sentence still gets one, and a noun phrase does not.
+        if scale == 1 and english[-1] not in ".!?":
+            turkish = turkish.removesuffix(".")
+            turkish += "." * bool(_FINITE.search(turkish) or re.search(" (is|are) ", english))
+        return english, turkish
+
+    def _fill(self, example: Example, scale: float, marks: Iterator[int]) -> Pair:
+        rng = self._rng
+        english, edits = [token.shown for token in example.tokens], []
+        common = COMMON_IF_HARD if rng.random() < HARD_SENTENCE else COMMON * scale
+        for slot in sorted(example.fixed + example.optional, key=lambda slot: slot.tokens.start):
+            old_english = "".join(english[at] for at in slot.tokens)
+            new = old_english, example.turkish[slice(*slot.turkish)]
+            is_known = all(word in self._known for word in re.findall(r"\w+", old_english))
+            chance = common if is_known else RARE
+            tags = rng.choice([1, 2, 2]) if rng.random() < SYMBOL * scale else 0
+            opening = placeholder(next(marks), "symbol") if tags == 2 else ""
+            if slot in example.fixed or rng.random() < chance:
+                new = self._hide(slot, next(marks))
+            elif slot.turkish[0] == 0:
+                new = new[0], self._in_usual_case(new[1])
+            if opening:
+                new = f" {opening} {new[0].strip()}", f"{opening[-1]} {new[1]}"
+            if tags:
+                closing = placeholder(next(marks), "symbol")
+                new = f"{new[0]} {closing}", f"{new[1]} {closing[-1]}"
+            english[slot.tokens.start : slot.tokens.stop] = [new[0]] + [""] * (len(slot.tokens) - 1)
+            edits.append((slot.turkish, new[1]))
+        turkish = example.turkish
+        for (start, end), text in sorted(edits, reverse=True):
+            turkish = turkish[:start] + text + turkish[end:]
+        return "".join(english).strip(), self._in_usual_case(turkish)
+
+    def _hide(self, slot: Slot, number: int) -> Pair:
+        kind, suffix = slot.kind, slot.suffixes[0]
+        # An unknown word's kind is only guessed.
+        if kind in ("noun", "adjective") and not slot.ending and self._rng.random() < 0.05:
+            kind = "noun" if kind == "adjective" else "adjective"
+        mark = placeholder(number, kind)
+        return f" {mark}{slot.ending}", f"{mark[-1]}'{suffix}" if suffix else mark[-1]
+
+    def _in_usual_case(self, turkish: str) -> str:
+        """Take away a first capital that only the start of the sentence gave."""
+        is_name = re.split(r"\W", turkish, maxsplit=1)[0] in self._names
+        return turkish if is_name else lower(turkish[:1]) + turkish[1:]
 
 
-def as_caption(pair: Pair) -> Pair:
-    """Lower-case the English side and drop its punctuation, as many caption corpora do."""
-    return normalize(pair[0], "caption", "en"), pair[1]
+def turkish_names(pairs: Sequence[Pair]) -> set[str]:
+    """Return the Turkish words that mostly have a capital inside a sentence."""
+    counts = Counter(word for _, turkish in pairs for word in re.findall(r"(?<=\w )\w+", turkish))
+    return {word for word, count in counts.items() if count > counts[lower(word)]}
 
 
-def in_any_style(pair: Pair, rng: random.Random) -> Pair:
-    """Return the pair as it is, as a caption, or without its English full stop."""
-    styles = [pair, as_caption(pair), (pair[0].removesuffix("."), pair[1])]
-    return rng.choices(styles, weights=[5, 4, 1])[0]
+def name_finder(counts: WordCounts) -> Tokenizer:
+    """Return a tokenizer that knows every word but the names."""
+    known, lexicon = counts.vocabulary([])
+    with tempfile.TemporaryDirectory() as name:
+        build_tokenizer(TextSettings(language="en", normalize="cased"), ["a"]).save(Path(name))
+        write_word_lists(Path(name), known | set(counts.lower), lexicon)
+        return load_tokenizer(Path(name))
 
 
-def carelessly(pair: Pair, rng: random.Random) -> Pair:
-    """Return the pair as a caption, now and then without the "is" or an article, as people type."""
-    english, turkish = as_caption(pair)
-    left_out = rng.choices([r" (?:is|are)(?= \w+ing\b)", r"(?<=ing) (?:an?|the)\b", "$"], [1, 2, 7])
-    return re.sub(left_out[0], "", english, count=1), turkish
+def as_examples(pairs: Sequence[Pair], tokenizer: Tokenizer) -> list[Example]:
+    rows = zip(split_source(tokenizer, [english for english, _ in pairs]), pairs, strict=True)
+    return [Example(tokens, turkish.replace("’", "'")) for tokens, (_, turkish) in rows]
 
 
-def inflect(noun: str, suffix: str) -> str | None:
-    """Return a Turkish noun with a suffix, or None where its spelling does not tell the form."""
-    if " " in noun and noun[-1] in "ıiuü":  # a compound, such as "okul otobüsü"
-        after_compound = {"": "", "yi": "ni", "ye": "ne", "de": "nde", "den": "nden"}
-        after_compound |= {"nin": "nin", "yle": "yle"}
-        return (
-            noun + fitted_suffix(noun, after_compound[suffix]) if suffix in after_compound else None
-        )
-    added = fitted_suffix(noun, suffix)
-    if noun[-1] in SOFTENED and re.match("[aeıiuü]", added):
-        return f"{noun[:-1]}ğ{added}" if re.search(r"\w{3}[aeıiuü]k$", noun) else None
-    return noun + added
-
-
-def with_glossary_nouns(
-    glossary: Sequence[Pair],
-    frames: Sequence[tuple[Pair, Slot]],
-    seen: Mapping[str, int],
-    rng: random.Random,
-) -> Iterator[Pair]:
-    """Put each noun that is rare in the real sentences into the slots of written captions."""
-    for english, turkish in glossary:
-        needed = FRAMES_PER_NOUN - seen[english] // 2
-        while needed > 0:
-            pair, slot = rng.choice(frames)
-            inflected = inflect(turkish, slot.suffix)
-            if inflected is None or (slot.ending and re.search("(s|x|h|y|f|fe|man)$", english)):
-                continue
-            if slot.turkish[0] == 0:
-                inflected = inflected[0].replace("i", "İ").upper() + inflected[1:]
-            source, target = fill(pair, [(slot, english + slot.ending, inflected)])
-            article = r"\1n" if english[0] in "aeiou" else r"\1"
-            yield re.sub(rf"\b([Aa])n?(?= {re.escape(english)})", article, source), target
-            needed -= 1
-
-
-def is_frame(pair: Pair, slot: Slot) -> bool:
-    """Say whether any other noun could stand in the slot, with the rest translated as before."""
-    before, after = pair[0][: slot.english[0]].lower().split(), pair[0][slot.english[1] :]
-    return (
-        slot.kind == "noun"
-        and len(pair[0].split()) <= 11
-        and bool(before)
-        and not (len(before) == 1 and slot.suffix)  # a subject with a suffix is half of a compound
-        and (before[-1] in ARTICLES or before[-1].endswith("ing") or bool(slot.ending))
-        and bool(AFTER_A_NOUN.match(after))
-        and not NEEDS_ITS_NOUN.search(pair[0])
-    )
-
-
-def with_placeholders(pair: Pair, slots: Sequence[Slot], rng: random.Random) -> Pair:
-    """Put placeholders into some of the slots. An English ending stays in sight."""
-    count = min(len(slots), rng.choices([1, 2, 3, 4], weights=[60, 25, 10, 5])[0])
-    fillings = []
-    for slot, mark in zip(rng.sample(slots, count), rng.sample(PLACEHOLDERS, count), strict=True):
-        ending = slot.ending
-        if slot.kind == "verb":
-            turkish = f"{mark} {slot.suffix}"
-        else:
-            turkish = f"{mark}'{slot.suffix}" if slot.suffix else mark
-            if not ending and rng.random() < 0.06:  # as in "awning" and "checkered"
-                ending = rng.choice(["ing", "ed"])
-        fillings.append((slot, mark + ending, turkish))
-    return fill(pair, fillings)
-
-
-def count_words(pairs: Iterable[Pair]) -> Counter[str]:
-    """Count the sentences in which each English word occurs, with and without its apostrophe."""
-    sentences = {english.lower() for english, _ in pairs}
-    both = (WORD.findall(s) + WORD.findall(s.replace("'", "")) for s in sentences)
-    return Counter(word for words in both for word in set(words))
-
-
-def build(tatoeba: Path, out: Path) -> None:
-    rng = random.Random(1)
-    general = read_pairs(tatoeba / "train.tsv")
-    glossary = read_pairs(PAIRS / "glossary.tsv")
-    written = [pair for path in sorted(PAIRS.glob("captions-*.tsv")) for pair in read_pairs(path)]
-    rng.shuffle(written)
-    held_out, written = written[:HELD_OUT], written[HELD_OUT:]
-
-    lexicon = induce_lexicon(general + written) | dict(glossary)
-    captions = [(pair, slots) for pair in written if (slots := find_slots(pair, lexicon))]
-    sentences = [
-        (p, slots) for p in rng.sample(general, 20_000) if (slots := find_slots(p, lexicon))
-    ]
-    # Most of Tatoeba's slots are the names Tom and Mary, so sentences with another slot come first.
-    sentences.sort(key=lambda each: all(slot.kind == "name" for slot in each[1]))
-    frames = [(pair, slot) for pair, slots in captions for slot in slots if is_frame(pair, slot)]
-    in_general, in_written = count_words(general), count_words(written)
-
-    copied = sentences[:TATOEBA_WITH_PLACEHOLDERS]
-    copied += rng.sample(captions, min(len(captions), CAPTIONS_WITH_PLACEHOLDERS))
-    framed = with_glossary_nouns(glossary, frames, in_general + in_written + in_written, rng)
-    parts = {
-        "Tatoeba": [as_caption(p) if rng.random() < TATOEBA_IN_LOWER_CASE else p for p in general],
-        "written": [new for p in written for new in (p, carelessly(p, rng), in_any_style(p, rng))],
-        "glossary": [in_any_style(pair, rng) for pair in framed],
-        "placeholders": [in_any_style(with_placeholders(*each, rng), rng) for each in copied],
+def build(data: Path, out: Path, stage: int) -> None:
+    rng = random.Random(stage)
+    sources, lexicon = read_sources(data), read_lexicon()
+    validation = sources.pop("held out") + read_pairs(data / "en_tr/xm3600/val.tsv")
+    everything = [pair for pairs in sources.values() for pair in pairs]
+    counts = WordCounts(everything)
+    tokenizer, finder = name_finder(counts), WordFinder(lexicon)
+    sources["val"] = validation + read_pairs(data / "tatoeba/val.tsv")[:400]
+    examples = {
+        name: list(filter(find_spans, as_examples(pairs, tokenizer)))
+        for name, pairs in sources.items()
     }
-    known = {word for word, count in in_general.items() if count >= KNOWN_FROM}
-    known |= {*in_written, *count_words(glossary)}
+    for name in SOURCES:
+        for example in examples[name]:
+            finder.add_slots(example)
+    settle_suffixes([example for each in examples.values() for example in each])
 
+    renderer = Renderer(counts.vocabulary(lexicon)[0], turkish_names(everything), rng)
+    train = []
+    for name, repeats in zip(SOURCES, STAGES[stage], strict=True):
+        whole, share = divmod(repeats, 1)
+        # A longer sentence is likelier to be shown once more, since it has more to teach.
+        ranked = sorted(examples[name], key=lambda each: -len(each.tokens) * rng.random() ** 0.5)
+        shown = examples[name] * int(whole) + ranked[: int(share * len(ranked))]
+        rng.shuffle(shown)
+        pairs = []
+        while shown:
+            group = [shown.pop()]
+            if (
+                name == "tatoeba"
+                and shown
+                and rng.random() < JOINED
+                and group[0].turkish[-1] == "."
+            ):
+                group.append(shown.pop())
+            pairs.append(renderer.render(group, 0.4 if name == "tatoeba" else 1))
+        train += filter(None, pairs)
+        print(f"{name}: {len(examples[name]):,} of {len(sources[name]):,}, shown as {len(pairs):,}")
     out.mkdir(parents=True, exist_ok=True)
-    write_pairs(out / "train.tsv", (pair for part in parts.values() for pair in part))
-    validation = [*read_pairs(tatoeba / "val.tsv"), *(in_any_style(p, rng) for p in held_out)]
-    write_pairs(out / "val.tsv", validation)
-    write_pairs(out / "test.tsv", read_pairs(tatoeba / "test.tsv"))
-    (out / "known_words.txt").write_text("".join(f"{w}\n" for w in sorted(known)), "utf-8")
-    for name, part in parts.items():
-        print(f"{name}: {len(part):,} pairs, {sum(len(en.split()) for en, _ in part):,} words")
+    write_pairs(out / "train.tsv", train)
+    write_pairs(out / "val.tsv", filter(None, (renderer.render([x], 1) for x in examples["val"])))
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("tatoeba", type=Path, help="A folder with train, val and test files.")
+    parser.add_argument("data", type=Path, help="The folder with tatoeba/ and en_tr/.")
     parser.add_argument("out", type=Path, help="The folder to write the corpus to.")
+    parser.add_argument(
+        "--stage", type=int, choices=STAGES, required=True, help="The stage of training."
+    )
     build(**vars(parser.parse_args()))

@@ -1,23 +1,26 @@
 """Turns the trained run into the files of `en-tr` that the package holds.
 
-    python package.py RUN CORPUS OUT
+    python package.py RUN DATA OUT
 
-RUN is the second stage's run, and CORPUS the folder that `build_corpus.py` wrote. OUT, a new
-folder, gets the settings, the tokenizers with the known words, and the weights in float16.
+RUN is the last stage's run, and DATA the folder that `build_corpus.py` read. OUT, a new folder,
+gets the settings, the tokenizers with the known words and the lexicon, and the weights in float16.
 """
 
 import argparse
 import io
+import json
 import shutil
+import tomllib
 import zipfile
 from pathlib import Path
 
 import h5py
-
-from msvdtr_tf.datasets.sources import Sources
-from msvdtr_tf.storage.run import RunFolder
+import tomli_w
+from sources import WordCounts, read_lexicon, read_sources, write_word_lists
 
 WEIGHTS = "model.weights.h5"
+SEARCH = {"protect": True, "beam": 5}
+LOWER_CASE = {"source": "all", "target": "first"}
 
 
 def in_half_precision(weights: bytes) -> bytes:
@@ -35,14 +38,27 @@ def in_half_precision(weights: bytes) -> bytes:
     return result.getvalue()
 
 
-def package(run: Path, corpus: Path, out: Path) -> None:
+def write_json(path: Path, values: dict[str, object]) -> None:
+    path.write_text(json.dumps(values, indent=2) + "\n", "utf-8")
+
+
+def package(run: Path, data: Path, out: Path) -> None:
     out.mkdir(parents=True)
     # The run's own manifest names files on the machine that trained it.
-    RunFolder(out).write_manifest({"sources": Sources().to_dict(), "features": None})
-    shutil.copy(run / "config.toml", out)
-    for side in ("source", "target"):
-        shutil.copytree(run / f"{side}_tokenizer", out / f"{side}_tokenizer")
-    shutil.copy(corpus / "known_words.txt", out / "source_tokenizer")
+    manifest = json.loads((run / "manifest.json").read_text("utf-8"))
+    kept = {name: manifest[name] for name in ("kind", "format_version", "features")}
+    write_json(out / "manifest.json", kept | {"sources": manifest["sources"] | {"data": None}})
+    config = tomllib.loads((run / "config.toml").read_text("utf-8"))
+    config["search"] |= SEARCH
+    (out / "config.toml").write_text(tomli_w.dumps(config), "utf-8")
+    for side, letters in LOWER_CASE.items():
+        folder = shutil.copytree(run / f"{side}_tokenizer", out / f"{side}_tokenizer")
+        manifest = json.loads((folder / "manifest.json").read_text("utf-8"))
+        write_json(folder / "manifest.json", manifest | {"lower_case": letters})
+    sources = read_sources(data)
+    del sources["held out"]
+    counts = WordCounts(pair for pairs in sources.values() for pair in pairs)
+    write_word_lists(out / "source_tokenizer", *counts.vocabulary(read_lexicon()))
     with (
         zipfile.ZipFile(run / "best.keras") as old,
         zipfile.ZipFile(out / "best.keras", "w") as new,
@@ -56,6 +72,6 @@ def package(run: Path, corpus: Path, out: Path) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("run", type=Path, help="The trained run.")
-    parser.add_argument("corpus", type=Path, help="The corpus that it was trained on.")
+    parser.add_argument("data", type=Path, help="The folder with tatoeba/ and en_tr/.")
     parser.add_argument("out", type=Path, help="The new folder.")
     package(**vars(parser.parse_args()))

@@ -1,152 +1,180 @@
-"""Finds the words of a sentence pair that can be exchanged on both sides at once.
+"""Finds the words of a sentence pair that a placeholder can stand for on both sides at once.
 
-A slot is an English word together with the Turkish word that translates it. `build_corpus.py`
-fills slots with nouns of the glossary, and with placeholders for the words that are to be copied.
+A slot is a span of English tokens together with the Turkish word that translates it, and that
+word's suffix.
 """
 
+import math
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cache
 
-from msvdtr_tf.language.harmony import add_suffix
+from sources import lower
 
-Pair = tuple[str, str]
-Span = tuple[int, int]
+from msvdtr_tf.language import Entry, Stem
+from msvdtr_tf.text import SourceToken
 
-WORD = re.compile(r"\w+")
-TURKISH_WORD = re.compile(r"\w+(?:'\w+)?")
-ARTICLES = {"a", "an", "the"}
-# A noun's suffixes, as they are spelled after "kedi". Where two look alike, the first is meant.
-SUFFIXES = (
-    *("", "yi", "ye", "de", "den", "nin", "yle", "deki", "li", "dir", "ydi"),
-    *("si", "sini", "sine", "sinde", "sinden", "sinin", "siyle"),
-    *("ler", "leri", "lere", "lerde", "lerden", "lerin", "lerle", "lerini", "lerine", "lerinde"),
-)
-SOFTENED = {"k": "ğ", "p": "b", "ç": "c", "t": "d"}
-# Turkish takes in a foreign verb with "yapmak". Each row has an English verb with its ending,
-# the Turkish verb at the end of the sentence, and the form of "yapmak" that replaces that.
-VERBS = (
-    (r"\b(?:is|are) (\w{3,}(ing))\b", r"(\w+yor)\.$", "yapıyor"),
-    (
-        r"^(?:An?|The) (?:man|woman|person|boy|girl|cat|dog) (\w{3,}(s))\b",
-        r"(\w+yor)\.$",
-        "yapıyor",
-    ),
-    (r"^(?:He|She|Tom|Mary|The \w+) (\w{3,}(ed))\b", r"(\w+[dt][ıiuü])\.$", "yaptı"),
-)
-# These verbs often share their meaning with the word before them, as in "dans ediyor".
-LIGHT_VERBS = re.compile("ed|et|yap|söyl|al|ver|çek|at|ol|gör")
+_LONGEST_PHRASE = 3  # in tokens
+_SPANS = {
+    "quote": r'"[^"]*"|“[^”]*”',
+    "number": r"[%$€£]?\d+(?:[.,:/-]\d+)*(?:\.(?= ))?",
+}
 
 
 @dataclass(frozen=True)
 class Slot:
     """Where a word stands in each sentence, and what follows its stem there."""
 
-    english: Span
-    turkish: Span
-    kind: str  # noun, name or verb
-    ending: str = ""  # in English
-    suffix: str = ""  # in Turkish; for a verb, the form of "yapmak"
+    tokens: range
+    turkish: tuple[int, int]
+    kind: str
+    ending: str  # in English
+    suffixes: tuple[str, ...]  # those that the Turkish spelling allows, the likeliest first
 
 
-def lower(turkish: str) -> str:
-    return turkish.replace("I", "ı").replace("İ", "i").lower()
+@dataclass
+class Example:
+    """A pair with its slots. The `fixed` ones always get a placeholder."""
+
+    tokens: list[SourceToken]
+    turkish: str
+    fixed: list[Slot] = field(default_factory=list)
+    optional: list[Slot] = field(default_factory=list)
+
+    def is_free(self, slot: Slot) -> bool:
+        return all(
+            not set(slot.tokens) & set(other.tokens)
+            and (slot.turkish[1] <= other.turkish[0] or other.turkish[1] <= slot.turkish[0])
+            for other in self.fixed + self.optional
+        )
+
+    def english_of(self, slot: Slot) -> str:
+        return "".join(self.tokens[at].shown for at in slot.tokens).strip()
 
 
-def induce_lexicon(pairs: Iterable[Pair]) -> dict[str, str]:
-    """Pair each word that follows "a" with the word that most often stands beside "bir" then."""
-    together: dict[str, Counter[str]] = defaultdict(Counter)
-    english_counts, turkish_counts = Counter[str](), Counter[str]()
-    for english, turkish in pairs:
-        nouns = re.findall(r"\ban? (\w{3,})", english.lower())
-        beside = re.findall(r"(?:(\w+) )?\bbir (\w+)", lower(turkish))
-        words = [word for both in beside for word in both if word]
-        english_counts.update(nouns)
-        turkish_counts.update(words)
-        for noun in nouns:
-            together[noun].update(words)
-    lexicon = {}
-    for noun, counts in together.items():
-        dice = {w: 2 * n / (english_counts[noun] + turkish_counts[w]) for w, n in counts.items()}
-        best = max(dice, key=dice.__getitem__, default="")
-        if counts[best] >= 3 and dice[best] >= 0.3:
-            lexicon[noun] = min((w for w in counts if best.startswith(w)), key=len)
-    return lexicon
-
-
-def find_slots(pair: Pair, lexicon: Mapping[str, str]) -> list[Slot]:
-    """Return the slots of a pair. No two of them share a word."""
-    slots: list[Slot] = []
-    for slot in (*_verbs(*pair), *_nouns_and_names(*pair, lexicon)):
-        if all(slot.english != s.english and slot.turkish[1] != s.turkish[1] for s in slots):
-            slots.append(slot)
-    return slots
-
-
-def fill(pair: Pair, fillings: Sequence[tuple[Slot, str, str]]) -> Pair:
-    """Put an English and a Turkish text into each of the given slots."""
-    english, turkish = pair
-    for slot, new, _ in sorted(fillings, key=lambda each: each[0].english, reverse=True):
-        english = english[: slot.english[0]] + new + english[slot.english[1] :]
-    for slot, _, new in sorted(fillings, key=lambda each: each[0].turkish, reverse=True):
-        turkish = turkish[: slot.turkish[0]] + new + turkish[slot.turkish[1] :]
-    return english, turkish
-
-
-def _verbs(english: str, turkish: str) -> Iterator[Slot]:
-    if " and " in english or "," in english:
-        return
-    for english_verb, turkish_verb, light_verb in VERBS:
-        source, target = re.search(english_verb, english), re.search(turkish_verb, turkish)
-        if source and target and not LIGHT_VERBS.match(target[1]):
-            yield Slot(source.span(1), target.span(1), "verb", source[2], light_verb)
-
-
-def _nouns_and_names(english: str, turkish: str, lexicon: Mapping[str, str]) -> Iterator[Slot]:
-    words = list(WORD.finditer(english))
-    texts = ["", *(word[0].lower() for word in words), ""]
-    for word, before, text, after in zip(words, texts, texts[1:], texts[2:], strict=False):
-        if texts.count(text) > 1:
+def find_spans(example: Example) -> bool:
+    """Add the slots of names, numbers and quotes. Say whether the pair teaches to keep them all."""
+    for at, token in enumerate(example.tokens):
+        if token.kind in ("symbol", "edge"):
+            return False
+        if token.kind not in ("name", "number", "quote"):
             continue
-        if word[0].isdigit() or (word[0].istitle() and len(text) > 2):
-            found = list(re.finditer(rf"\b{word[0]}(?:'(\w+))?\b", turkish))
-            if len(found) == 1 and (suffix := _name_suffixes().get(found[0][1] or "")) is not None:
-                yield Slot(word.span(), found[0].span(), "name", "", suffix)
-                continue
-        stem = text if text in lexicon else text.removesuffix("s")
-        if stem not in lexicon:
+        text = token.text.removesuffix("s") if token.kind == "number" else token.text
+        patterns = [re.escape(text), *([_SPANS[token.kind]] if token.kind in _SPANS else [])]
+        for pattern in patterns:
+            joint = "'?" if token.kind == "quote" else "'"
+            found = re.finditer(rf"(?<![\w%])(?:{pattern})(?:{joint}(\w+))?(?!\w)", example.turkish)
+            ending = "s" if text != token.text else ""
+            slots = [
+                Slot(range(at, at + 1), each.span(), token.kind, ending, (suffix,))
+                for each in found
+                if (suffix := _name_suffixes().get(each[1] or "")) is not None
+            ]
+            slots = [slot for slot in slots if example.is_free(slot)]
+            if len(slots) == 1 or (slots and pattern == patterns[0]):
+                example.fixed.append(slots[0])
+                break
+        else:
+            if token.kind != "name":
+                return False
+    rest = example.turkish
+    for slot in sorted(example.fixed, key=lambda slot: slot.turkish, reverse=True):
+        rest = rest[: slot.turkish[0]] + rest[slot.turkish[1] :]
+    return not re.search(r"[^a-zA-ZçÇğĞıİöÖşŞüÜâîû .,;:!?'-]", rest)
+
+
+class WordFinder:
+    """Finds the slots of a lexicon's words."""
+
+    def __init__(self, lexicon: Iterable[Entry]) -> None:
+        self._readings: dict[str, list[tuple[str, str, Stem]]] = defaultdict(list)
+        for entry in lexicon:
+            if entry.kind != "name" and entry.target.islower():
+                stem = entry.stem()
+                for form, ending in dict.fromkeys([(entry.source, ""), *entry.english_forms()]):
+                    if ending not in ("er", "est"):
+                        self._readings[form].append((entry.kind, ending, stem))
+
+    def add_slots(self, example: Example) -> None:
+        turkish = lower(example.turkish)
+        for length in range(_LONGEST_PHRASE, 0, -1):
+            for at in range(len(example.tokens) - length + 1):
+                form = "".join(token.shown for token in example.tokens[at : at + length]).strip()
+                for kind, ending, stem in self._readings.get(form, ()):
+                    found = list(_occurrences(stem, kind, ending, turkish))
+                    if len(found) == 1:
+                        slot = Slot(range(at, at + length), found[0][0], kind, ending, found[0][1])
+                        if example.is_free(slot):
+                            example.optional.append(slot)
+
+
+def _occurrences(
+    stem: Stem, kind: str, ending: str, turkish: str
+) -> Iterator[tuple[tuple[int, int], tuple[str, ...]]]:
+    for spelling in dict.fromkeys([stem.hard, stem.soft]):
+        if spelling not in turkish:
             continue
-        forms = _forms(lexicon[stem])
-        found = [each for each in TURKISH_WORD.finditer(turkish) if lower(each[0]) in forms]
-        if len(found) == 1:
-            suffixes = forms[lower(found[0][0])]
-            # "Topu" is "the ball" or "its ball". Only a bare article shows that it is the first.
-            if len(suffixes) == 1 or (before in ARTICLES and after != "of"):
-                yield Slot(word.span(), found[0].span(), "noun", text[len(stem) :], suffixes[0])
+        adverb = "(?: bir şekilde| olarak|[cç][ae])" if ending == "ly" else ""
+        for found in re.finditer(rf"\b{re.escape(spelling)}{adverb}(\w*)", turkish):
+            suffixes = _suffixes_by_form(stem).get(stem.hard + found[1] if adverb else found[0], ())
+            if suffixes and (kind != "adjective" or suffixes[0] in ("", "dir", "ydi")):
+                yield found.span(), suffixes
+
+
+def settle_suffixes(examples: Sequence[Example]) -> None:
+    """Decide whether a word such as "topu" is "the ball" or "its ball".
+
+    After a vowel the two are spelled differently. A naive Bayes classifier learns from those words.
+    """
+    counts = {"yi": Counter[str](), "si": Counter[str]()}
+    for example in examples:
+        for slot in example.optional:
+            if slot.suffixes in (("yi",), ("si",)):
+                counts[slot.suffixes[0]].update(_context(example, slot))
+
+    def likelihood(suffix: str, context: list[str]) -> float:
+        seen = counts[suffix]
+        return math.log(seen[""]) + sum(math.log((seen[x] + 0.5) / seen[""]) for x in context[1:])
+
+    for example in examples:
+        is_yours = any(token.shown.strip() == "your" for token in example.tokens)
+        for at, slot in enumerate(example.optional):
+            chosen = slot.suffixes[-1 if is_yours and slot.suffixes[-1][:1] == "n" else 0]
+            if slot.suffixes == ("yi", "si"):
+                context = _context(example, slot)
+                chosen = max(slot.suffixes, key=lambda suffix: likelihood(suffix, context))
+            example.optional[at] = replace(slot, suffixes=(chosen,))
+
+
+def _context(example: Example, slot: Slot) -> list[str]:
+    before, after = example.turkish[: slot.turkish[0]], example.turkish[slot.turkish[1] :]
+    english = [token.shown for token in example.tokens] + [""]
+    return [
+        "",
+        f"after {before[-3:]}",
+        f"before {after[:6]}",
+        f"English after {english[slot.tokens.start - 1]}",
+        f"English before {english[slot.tokens.stop]}",
+    ]
 
 
 @cache
-def _forms(noun: str) -> dict[str, list[str]]:
-    """Map each form of a Turkish noun to the suffixes that it may hold."""
-    forms = defaultdict(list)
-    for suffix in SUFFIXES:
-        added = fitted_suffix(noun, suffix)
-        forms[noun + added].append(suffix)
-        if noun[-1] in SOFTENED and re.match("[aeıiuü]", added):
-            forms[noun[:-1] + SOFTENED[noun[-1]] + added].append(suffix)
-    return forms
-
-
-def fitted_suffix(noun: str, suffix: str) -> str:
-    """Return a suffix as it is spelled after `noun`."""
-    end = re.sub(".*(?=[aeıioöuü])", "", noun)  # all that matters, so the answer is often cached
-    return add_suffix(end, suffix)[len(end) :]
+def _suffixes_by_form(stem: Stem) -> dict[str, tuple[str, ...]]:
+    found: dict[str, tuple[str, ...]] = {}
+    for suffix, form in stem.forms().items():
+        found[form] = (*found.get(form, ()), suffix)
+    return found
 
 
 @cache
 def _name_suffixes() -> dict[str, str]:
     """Map every spelling of a suffix to the one after "kedi": a name's sound cannot be seen."""
-    ends = [vowel + consonant for vowel in "aeoö" for consonant in ("", "m", "k")]
-    return {fitted_suffix(end, suffix): suffix for suffix in reversed(SUFFIXES) for end in ends}
+    names = [f"B{vowel}{end}" for end in ("", "m", "k") for vowel in "ieaıoöuü"]
+    forms = [Entry(name, name, "name").stem().forms() for name in names]
+    found: dict[str, str] = {}
+    for suffix in forms[0]:
+        for each in forms:
+            found.setdefault(each[suffix].partition("'")[2], suffix)
+    return found
