@@ -32,7 +32,7 @@ _UNITS = {
     **dict.fromkeys(("ms", "msec", "millis", "milliseconds", "milisaniye"), 0.001),
     **dict.fromkeys(("min", "mins", "minutes", "dk", "dakika"), 60.0),
 }
-_TIME_NAME = f"(time|zamani)?(in)?({'|'.join(_UNITS)})?"
+_TIME_NAME = f"(time|timestamp|zamani)?(in)?({'|'.join(_UNITS)})?"
 _BRACKETS = re.compile(r"(?<=\S)\s*[(\[]([^()\[\]]*)[)\]]$")
 _COUNT = re.compile(r"\d+(\.0)?")
 _CREDIT = re.compile(r"(?i)\bCC[- ]?(BY|0)\b|attribution:|copyright|©|https?://")
@@ -222,8 +222,9 @@ def roles_from_header(
     named = [role for role in roles if role not in NOT_TEXT + UNNAMED]
     for index, role in enumerate(roles):
         # Beside a named language, or a description, "source" is where a row came from.
-        is_note = len(named) > 1 or share(is_prose, columns[index]) < 0.3
-        has_rival = named or (role != TEXT and TEXT in roles)
+        is_note = len(named) > 1 or not _has_prose(columns[index])
+        is_alone = role == SOURCE and TARGET not in roles and any(map(_has_prose, columns))
+        has_rival = named or (role != TEXT and TEXT in roles) or is_alone
         if role in UNNAMED and has_rival and is_note:
             roles[index] = SKIP
     if roles.count(TEXT) == 1 and TARGET in roles:
@@ -232,7 +233,8 @@ def roles_from_header(
     unknown = [i for i in unknown if i in wordy or not role_named(header[i], asked)]
     unknown = [i for i in unknown if fold(clean(header[i])) not in NOTE_COLUMNS]
     if all(role in NOT_TEXT for role in roles):
-        prose = [i for i in unknown if share(is_prose, columns[i]) >= 0.3]
+        prose = [i for i in unknown if _has_prose(columns[i])]
+        prose = [i for i in prose if not _is_prompt(columns[i])] or prose
         prose = prose or [i for i in unknown if len(unknown) == 1]
         if not prose or len(prose) > 2:
             listed = ", ".join(map(clean, header))
@@ -304,6 +306,15 @@ def _role_of(column: list[str]) -> str:
         return LANGUAGE
     is_key = share(lambda cell: is_id(cell) or seconds(cell) is not None, column) >= 0.7
     return ID if is_key else TEXT
+
+
+def _has_prose(column: list[str]) -> bool:
+    return share(is_prose, column) >= 0.3
+
+
+def _is_prompt(column: list[str]) -> bool:
+    """Tell whether a column only repeats a few texts, as one of instructions to a model does."""
+    return len(column) > 2 and len(set(column)) <= max(1, len(column) // 100)
 
 
 def _is_name(cell: str) -> bool:

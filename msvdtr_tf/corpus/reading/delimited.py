@@ -15,7 +15,9 @@ PLAIN = "one sentence a line"
 _SIGNS = {"tab": "\t", "comma": ",", "semicolon": ";", "bar": "|", "space": " ", "none": ""}
 PAIR_SIGN = "|||"
 _SAMPLE = 500
-_TIMED = re.compile(rf"\s*(\S+)\s+(?=\S*[.:,]\d|.*##){TIME_SPAN.pattern}(?:\s*(?:##|[:|])|\s)(.*)")
+_TIMED = re.compile(
+    rf"(?:(?!\d+[.:]\d)(\S+)\s+)?{TIME_SPAN.pattern}(?:\s*(?:##|[:|])|\s)(?=.*[^\W\d]|$)(.*)"
+)
 
 
 def read_delimited(
@@ -59,15 +61,26 @@ def read_delimited(
 
 def _timed_lines(lines: list[str], file: DataFile) -> Table | None:
     """Read lines such as `video 0.5 4.2##text`, or return None if most are not of that kind."""
-    if file.hints.is_sentences or share(_TIMED.fullmatch, filled(lines[:_SAMPLE])) < 0.7:
+    sample = [_unquoted(line) for line in filled(lines[:_SAMPLE])]
+    found = list(filter(None, map(_TIMED.fullmatch, sample)))
+    is_sure = len(found) > 2 or any(re.search("##|-->", line) for line in sample)
+    is_parallel = file.hints.is_sentences and not file.hints.clip
+    if is_parallel or not is_sure or len(found) < 0.7 * len(sample):
         return None
-    table = Table(file.name, "lines with times", [], [ID, START, END, TEXT])
+    first = 0 if 2 * sum(bool(each[1]) for each in found) >= len(found) else 1  # the id, if any
+    table = Table(file.name, "lines with times", [], [ID, START, END, TEXT][first:])
     for number, line in enumerate(lines, 1):
-        if found := _TIMED.fullmatch(line):
-            table.records.append((number, list(found.groups(""))))
+        if cells := _TIMED.fullmatch(_unquoted(line)):
+            table.records.append((number, list(cells.groups("")[first:])))
         elif line.strip():
             table.dropped.append((number, "line without times"))
     return table
+
+
+def _unquoted(line: str) -> str:
+    """Remove the quotes that a spreadsheet puts around a whole line."""
+    line = line.strip()
+    return line[1:-1].replace('""', '"') if line[:1] == line[-1:] == '"' else line
 
 
 def read_records(lines: list[str], name: str) -> list[Record]:

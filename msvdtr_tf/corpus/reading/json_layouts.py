@@ -111,7 +111,8 @@ def _layout(document: Any, aliases: dict[str, str]) -> tuple[str, list[Any]]:
             for image in document["images"]
             for sentence in image["sentences"]
         ]
-    if any(isinstance(value, list) and answers_in(value) for value in document.values()):
+    is_task = "annotations" in document and isinstance(document.get("data"), dict)  # Label Studio's
+    if is_task or any(isinstance(each, list) and answers_in(each) for each in document.values()):
         return _LINES, [document]
     if rows := _rows_of_columns(document):
         return _RECORDS, rows

@@ -89,10 +89,8 @@ class LayoutFinder:
     def find(self, table: Table, hints: Hints, ending: str) -> Layout:
         """Find a table's header, the roles of its columns and the languages of its text."""
         layout = self._find_roles(table, hints, ending, self.options.columns)
-        if hints.clip and ID not in layout.roles:
-            records = [(n, [hints.clip, *cells]) for n, cells in layout.records if filled(cells)]
-            header = layout.header and ["clip", *layout.header]
-            layout = Layout(table, header, [ID, *layout.roles], records)
+        if hints.clip:
+            layout = _with_clip(layout, hints.clip)
         if table.layout != PLAIN or hints.clip:  # parallel files must keep their lines in step
             layout = self._unpack(layout, hints, ending)
         table, header, roles, records = layout.table, layout.header, layout.roles, layout.records
@@ -213,6 +211,23 @@ class LayoutFinder:
         if not all(map(can_identify, expected)):
             return expected[0]
         return guess_language(texts, expected)
+
+
+def _with_clip(layout: Layout, clip: str) -> Layout:
+    """Give a table the clip that its file is named after, unless it names clips itself."""
+    roles = layout.roles
+    if ID in roles:
+        ids = ["".join(cells[roles.index(ID) :][:1]) for _, cells in layout.records]
+        if (
+            START not in roles
+            or share(str.isdigit, ids) < 1
+            or len(set(ids)) < len(ids)
+            or ids == [clip]
+        ):
+            return layout
+        roles = [SKIP if role == ID else role for role in roles]  # it numbers the spans
+    records = [(line, [clip, *cells]) for line, cells in layout.records if filled(cells)]
+    return Layout(layout.table, layout.header and ["clip", *layout.header], [ID, *roles], records)
 
 
 def _width(cells: list[str]) -> int:

@@ -21,7 +21,7 @@ from msvdtr_tf.corpus.reading.columns import (
     UNNAMED,
     role_named,
 )
-from msvdtr_tf.corpus.reading.table import TIME_SPAN, Table, is_prose
+from msvdtr_tf.corpus.reading.table import TIME_SPAN, Table, is_id, is_prose
 from msvdtr_tf.errors import UserError
 from msvdtr_tf.language.codes import base_language, tag_language
 
@@ -211,6 +211,13 @@ def _side_by_side(
     texts: dict[str, list[Cells]], lists: dict[str, list[Cells]], record: Fields
 ) -> list[Cells]:
     """Join the lists of text with each other, and with the lists of their times or languages."""
+    for key, rows in texts.items():
+        cells = [row.get(key, "") for row in rows]
+        if cells[2:] and TIME_SPAN.fullmatch(" ".join(cells[:2])) and any(map(is_prose, cells)):
+            raise UserError(f'"{key}" holds times and text in one list, without their names')
+        are_words = cells[3:] and all(cells) and not any(is_prose(c) or is_id(c) for c in cells)
+        if are_words and role_of(key) == TEXT:
+            raise UserError(f'"{key}" holds a list of words, and not sentences')
     lengths = set(map(len, texts.values()))
     beside = []
     for key, rows in lists.items():

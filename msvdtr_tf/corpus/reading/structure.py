@@ -40,9 +40,11 @@ _SURE = {
 # One sentence may look like this by chance, but most of a corpus does not.
 _LIKELY = {
     "times": re.compile(r"^\W?\d+:\d\d\b|^(?:\S+ )?\W?\d+[.:]\d\S{0,9}\W{1,5}\d+[.:]\d"),
-    "several texts": re.compile(r"\w \w+\W? ?(?:\|+|##|<sep>) ?\w+ \w"),
+    "several texts": re.compile(r"\w \w+\W? ?(?:\|+|##|<sep>) ?\w+ \w|^1[.)] .* 2[.)] "),
+    "a list": re.compile(r"^[\[{][^\]}]*,[^\]}]*[\]}]$"),
+    "Python's bytes": re.compile(r"""^b(["']).*\1$"""),
 }
-_BREAK = re.compile(r"(?<=[.!?]) | [/–—-] | (?=[(\[])")
+_BREAK = re.compile(r"(?<=[.!?]) | [/–—-] | (?=[(\[A-ZÇİÖŞÜ])")
 _SAMPLE = 200
 
 

@@ -57,10 +57,27 @@ def test_times_go_with_their_captions(read, flat, rows):
     assert flat(read({"x.csv": json.dumps(records)})) == SPANS
 
 
-@pytest.mark.parametrize("line", ["{} {} {}##{}", "{} {} {} {}", "{} [{} --> {}] {}"])
+@pytest.mark.parametrize(
+    "line", ["{} {} {}##{}", "{} {} {} {}", "{} [{} --> {}] {}", '"{} {} {}##{}"']
+)
 def test_lines_with_times_are_spans(read, flat, line):
-    content = "\n".join([line.format("v1", 1.5, 4, CAT), line.format("ABC", "9.0", 12, HORSE)])
-    assert flat(read({"x.txt": content})) == [SPANS[0], ("ABC_9_12", {"tr": HORSE})]
+    rows = [("v1", 1.5, 4, CAT), ("v1", 9, 12, HORSE), ("ABC", 0, 1, "3 at var.")]
+    content = "\n".join(line.format(*row) for row in rows)
+    assert flat(read({"x.txt": content})) == [*SPANS, ("ABC_0_1", {"tr": "3 at var."})]
+
+
+def test_a_transcript_beside_its_video_gives_spans(read, flat):
+    times = [(1.5, 4, CAT), (9, 12, HORSE)]
+    segments = [{"id": n, "start": a, "end": b, "text": t} for n, (a, b, t) in enumerate(times)]
+    assert flat(read({"v1.json": json.dumps({"segments": segments}), "v1.mp4": ""})) == SPANS
+    text = "\n".join("[00:{:06.3f} --> 00:{:06.3f}] {}".format(*each) for each in times)
+    assert flat(read({"v1.txt": text, "v1.mp4": ""})) == SPANS
+
+
+def test_a_repeated_instruction_is_no_text(read, flat):
+    turns = [{"user": "Describe this image.", "assistant": tr, "source": "web"} for _, tr in PAIRS]
+    corpus = read({"x.jsonl": json.dumps([{"images": ["a.jpg"], "texts": [t]} for t in turns])})
+    assert flat(corpus) == [("a.jpg", {"tr": tr}) for _, tr in PAIRS]
 
 
 def test_one_caption_holds_for_each_of_its_spans(read):
@@ -108,8 +125,9 @@ RECORDS = {
 
 @pytest.mark.parametrize("name", RECORDS)
 def test_the_clip_and_the_text_are_found_at_any_depth(read, flat, name):
-    corpus = read({"x.json": json.dumps([RECORDS[name]])})
-    assert (flat(corpus), corpus.dropped) == ([("kedi.jpg", {"tr": CAT})], {})
+    for document in (RECORDS[name], [RECORDS[name]]):
+        corpus = read({"x.json": json.dumps(document)})
+        assert (flat(corpus), corpus.dropped) == ([("kedi.jpg", {"tr": CAT})], {})
 
 
 def test_later_answers_are_counted_and_are_no_captions(read, flat):
@@ -193,7 +211,11 @@ def test_tmx_entities_read_no_file_and_do_not_fill_memory(read, write):
         ("0:0{n} {tr}", "times"),
         ("[101, 20{n}, 102]", "numbers"),
         ("<ref>{tr}</ref><box>1</box>", "markup"),
+        ("[{tr}, {tr}]", "a list"),
+        ("b'{en}'", "Python's bytes"),
         ("{tr} | {tr}", "several texts"),
+        ("1. {tr} 2. {tr}", "several texts"),
+        ("{en:.22} {tr}", "two languages"),
         ("{en} {tr}", "two languages"),
         ("{tr} / {en}", "two languages"),
     ],
@@ -236,6 +258,8 @@ def test_sentences_with_signs_stay_as_written(read, text):
     [
         ([{"id": "v1", "caption": [["a", "cat"]]}], '"caption" holds lists within a list'),
         ([{"id": "v1", "timestamps": [[0, 1], [1, 2]], "sentences": [CAT]}], "one item for each"),
+        ([{"id": "v1", "events": [[0, 1.5, CAT]]}], '"events" holds times and text'),
+        ([{"id": "v1", "caption": CAT.split()}], "a list of words"),
         ({"videos": [{"id": 1}], "sentences": [{}]}, 'lacks the field "video_id"'),
         ({"annotations": None}, "known layout"),
         ({"columns": ["id", "tr"], "data": [["v1", CAT]]}, "known layout"),
