@@ -1,194 +1,171 @@
-// Uploads one file at a time and shows its captions. File names and captions are only set as text.
-const $ = (id) => document.getElementById(id);
-const video = $("video");
+// Shows what the address asks for: the archive, a search (#q=), a video (#video=) or an upload (#upload=).
+import { $, count, element, flag, notify, thumbnail, times } from "./parts.js";
+import { closeReview, inLanguage, openReview } from "./review.js";
+import { request, requestJson } from "./server.js";
+import { captionFile, forgetUpload, listUploads, openUpload } from "./uploads.js";
+
+const PAGE_SIZE = 48;
+const HITS = 24;
+const scrolled = new Map();
 let server; // what /v1/info says
-let upload; // the request in progress
-let reply; // the captions on show
-let language;
-const addresses = new Map();
+let visits = 0; // so that a slow answer cannot replace a later view
 
-function element(tag, properties, ...children) {
-  const node = Object.assign(document.createElement(tag), properties);
-  node.append(...children);
-  return node;
-}
-
-// Returns an address for a blob, and frees the one that had the same role before.
-function addressOf(role, blob) {
-  URL.revokeObjectURL(addresses.get(role));
-  addresses.set(role, URL.createObjectURL(blob));
-  return addresses.get(role);
-}
-
-function authorization() {
-  const token = $("token").value.trim();
-  return token ? { Authorization: `Bearer ${token}` } : {};
-}
-
-function showError(message) {
-  $("error").textContent = message;
-  $("error").hidden = !message;
-}
-
-function showProgress(status, fraction) {
-  $("working").hidden = false;
-  $("status").textContent = status;
-  if (fraction === undefined) $("progress").removeAttribute("value");
-  else $("progress").value = fraction;
-}
+const link = (fields) => `#${new URLSearchParams(fields)}`;
+const canHelpToRetry = ({ status }) => !status || status === 408 || status >= 500;
 
 async function connect() {
-  showError("");
-  const response = await fetch("v1/info", { headers: authorization() });
-  $("sign-in").hidden = response.status !== 401;
-  if (response.status === 401) return showError($("token").value && "That token is not right.");
-  const found = await response.json();
-  $("model").textContent = `msvdtr-tf · ${found.model}`;
-  if (!found.languages.length) {
-    return showError("This server has no captioner. It translates text at POST /v1/translate.");
-  }
-  server = found;
+  server = await requestJson("v1/info");
   const { upload_mb: megabytes, video_seconds: seconds } = server.limits;
-  const length = seconds < 120 || seconds % 60 ? `${seconds} seconds` : `${seconds / 60} minutes`;
+  const length = seconds < 120 || seconds % 60 ? count(seconds, "second") : `${seconds / 60} minutes`;
   $("limits").textContent = `Up to ${megabytes} MB and ${length}. The server keeps no copy.`;
-  $("drop").hidden = false;
+  $("search").hidden = server.catalog === null;
+  $("choose").hidden = server.model !== null && !server.languages.length;
+  if ($("choose").hidden && $("search").hidden) notify("This server has no captioner. It translates text at POST /v1/translate.");
 }
 
-function send(file) {
-  upload?.abort();
-  video.pause();
-  showError("");
-  $("result").hidden = true;
-  const fail = (cause) => showError(`${file.name}: ${cause}`);
-  if (file.size > server.limits.upload_mb * 1e6) {
-    return fail(`The file is over this server's limit of ${server.limits.upload_mb} MB.`);
-  }
-  const form = new FormData();
-  form.set("target", server.languages.join(","));
-  form.set("shots", "true");
-  form.set("format", "progress");
-  form.set("file", file);
-
-  // fetch() cannot report the progress of an upload.
-  const request = (upload = new XMLHttpRequest());
-  const lastLine = () => request.responseText.split("\n").at(-2);
-  request.open("POST", "v1/caption");
-  for (const header of Object.entries(authorization())) request.setRequestHeader(...header);
-  request.upload.onprogress = ({ loaded, total }) => showProgress(`Uploading ${file.name}`, loaded / total);
-  request.upload.onload = () => showProgress(`Finding the shots of ${file.name}`);
-  request.onprogress = () => {
-    const { done, total } = (request.status === 200 && JSON.parse(lastLine() ?? "{}")) || {};
-    if (total) showProgress(`Captioning ${file.name}: ${done} of ${total} done`, done / total || undefined);
-  };
-  request.onload = () => {
-    let answer = {};
-    try {
-      answer = JSON.parse(request.status === 200 ? lastLine() : request.responseText);
-    } catch {} // a proxy's error page is not JSON
-    if (answer.segments) showResult(file, answer);
-    else fail(answer.detail ?? `The server answered with status ${request.status}.`);
-  };
-  request.onerror = () => fail("The connection to the server was lost.");
-  request.onloadend = () => ($("working").hidden = true);
-  showProgress(`Uploading ${file.name}`, 0);
-  request.send(form);
-}
-
-function showResult(file, answer) {
-  reply = answer;
-  const isImage = file.type.startsWith("image/");
-  const player = isImage ? $("image") : video;
-  for (const part of $("screen").children) part.hidden = part !== player;
-  player.src = addressOf("media", file);
-  $("downloads").hidden = isImage;
-  $("name").textContent = file.name;
-  $("languages").replaceChildren(
-    ...server.languages.map((code) =>
-      element("button", { value: code, onclick: () => showLanguage(code) }, nameOf(code)),
-    ),
-  );
-  showLanguage(language ?? server.languages[0]);
-  $("result").hidden = false;
-}
-
-function showLanguage(code) {
-  language = code;
-  for (const button of $("languages").children) button.ariaPressed = button.value === code;
-  $("captions").lang = code;
-  $("captions").replaceChildren(
-    ...reply.segments.map(({ start, captions }) => {
-      const time = element("time", { hidden: $("downloads").hidden }, clock(start));
-      // A little past the cut, so that rounding cannot land on the shot before.
-      const jump = () => (video.currentTime = start + 0.001);
-      return element("li", {}, element("button", { onclick: jump }, time, element("span", {}, captions[code])));
-    }),
-  );
-  for (const [format, type] of [["srt", "application/x-subrip"], ["vtt", "text/vtt"]]) {
-    $(format).href = addressOf(format, new Blob([reply.subtitles[code][format]], { type }));
-    $(format).download = `${reply.id}.${code}.${format}`;
-  }
-  const track = element("track", { kind: "subtitles", srclang: code, label: nameOf(code), src: $("vtt").href });
-  for (const old of video.textTracks) old.mode = "disabled"; // or its last cue stays on screen
-  video.replaceChildren(track);
-  track.track.mode = "showing";
-  markCurrentCaption();
-}
-
-function markCurrentCaption() {
-  const list = $("captions");
-  const current = reply.segments.findLastIndex(({ start }) => start <= video.currentTime);
-  list.querySelectorAll("button").forEach((button, number) => {
-    const wasCurrent = button.ariaCurrent === "true";
-    button.ariaCurrent = number === current;
-    if (number === current && !wasCurrent && !list.matches(":hover")) {
-      list.scrollTo({ top: button.offsetTop - list.clientHeight / 3, behavior: "smooth" });
-    }
-  });
-}
-
-function nameOf(code) {
+async function show() {
+  const [visit, asked] = [++visits, Object.fromEntries(new URLSearchParams(location.hash.slice(1)))];
+  closeReview();
+  $("browse").hidden = true;
+  $("query").value = asked.q ?? "";
   try {
-    return new Intl.DisplayNames([code], { type: "language" }).of(code);
-  } catch {
-    return code; // a run may call its language anything
+    if (!server) await connect();
+    if (asked.video || asked.upload) {
+      const film = await (asked.video ? openVideo(Number(asked.video)) : openUpload(asked.upload));
+      if (visit === visits) openReview(film, Number(asked.shot));
+      return;
+    }
+    $("drop").hidden = server.catalog !== null || $("choose").hidden;
+    $("shelves").replaceChildren(asked.q ? element("h2", { role: "status" }, "Searching…") : "");
+    $("browse").hidden = false;
+    const shelves = await Promise.all(asked.q ? [hits(asked.q)] : [uploads(), videos(Number(asked.from ?? 0))]);
+    if (visit !== visits) return;
+    $("shelves").replaceChildren(...shelves);
+    $("browse").scrollTop = scrolled.get(location.hash) ?? 0;
+  } catch (error) {
+    if (visit !== visits) return;
+    $("shelves").replaceChildren();
+    notify(error.message, canHelpToRetry(error) && show);
   }
 }
 
-function clock(seconds) {
-  const whole = Math.floor(seconds ?? 0);
-  return `${Math.floor(whole / 60)}:${String(whole % 60).padStart(2, "0")}`;
+function shelf(title, remark, cards, ...more) {
+  const heading = element("h2", {}, title, " ", element("small", {}, remark));
+  return element("section", {}, heading, element("ul", {}, ...cards), ...more);
 }
 
-function start() {
-  connect().catch(() => showError("The server does not answer. Reload the page to try again."));
+function card(fields, picture, title, remark, { doubtful, error }) {
+  const flags = [doubtful && flag("doubtful", doubtful === true ? "Doubtful" : `${doubtful} doubtful`), error && flag("failed", "Damaged")];
+  const parts = [thumbnail(picture), element("span", {}, title), element("small", {}, remark), ...flags];
+  return element("li", {}, element("a", { className: "card", href: link(fields) }, ...parts));
 }
 
-video.ontimeupdate = markCurrentCaption;
-for (const player of [video, $("image")]) {
-  player.onerror = () => {
-    player.hidden = true;
-    $("unplayable").hidden = false;
+async function videos(from) {
+  if (server.catalog === null) return "";
+  const { total, videos: listed } = await requestJson(`v1/catalog/videos?offset=${from}&limit=${PAGE_SIZE}`);
+  const cards = listed.map((video) =>
+    card({ video: video.id }, `v1/catalog/videos/${video.id}/thumbnail`, video.name, count(video.shots, "shot"), video),
+  );
+  const turn = (label, to) => element("a", { className: "button", href: link({ from: to }) }, label);
+  const pages = element(
+    "nav",
+    { className: "pages" },
+    from > 0 && turn("Previous", Math.max(from - PAGE_SIZE, 0)),
+    element("small", {}, `${from + 1} to ${from + listed.length}`),
+    from + PAGE_SIZE < total && turn("Next", from + PAGE_SIZE),
+  );
+  return shelf(server.catalog, count(total, "file"), cards, total > PAGE_SIZE && pages);
+}
+
+async function hits(q) {
+  const found = (await requestJson(`v1/catalog/search?${new URLSearchParams({ q, top: HITS })}`)).hits;
+  const cards = found.map((hit) =>
+    card({ video: hit.video, shot: hit.id }, shotThumbnail(hit), inLanguage(hit.captions), `${hit.name} ${times(hit)}`, hit),
+  );
+  return shelf(`“${q}”`, found.length ? "The closest shots, best first" : "No shot was found", cards);
+}
+
+async function uploads() {
+  const cards = (await listUploads()).reverse().map(({ id, name, segments, error }) => {
+    const picture = (segments.find(({ kind }) => kind === "scene") ?? segments[0]).thumbnail;
+    const doubtful = segments.filter((segment) => segment.doubtful).length;
+    const item = card({ upload: id }, picture, name, count(segments.length, "shot"), { doubtful, error });
+    const onclick = () => notify(`Remove the captions of ${name}?`, () => forgetUpload(id).then(show), "Remove");
+    item.append(element("button", { ariaLabel: `Remove ${name}`, onclick }, "×"));
+    return item;
+  });
+  return cards.length ? shelf("Your uploads", "Kept in this browser only", cards) : "";
+}
+
+const shotThumbnail = ({ id, error }) => (error ? null : `v1/catalog/shots/${id}/thumbnail`);
+
+// Returns a video of the catalog in the form that review.js shows.
+async function openVideo(id) {
+  const path = `v1/catalog/videos/${id}`;
+  const video = await requestJson(path);
+  if (!video.segments.length) throw Object.assign(new Error(`${video.name} has no captions: ${video.error}.`), { status: 404 });
+  return {
+    ...video,
+    key: `catalog ${server.catalog}`,
+    stem: video.name.split("/").at(-1),
+    media: `${path}/file`,
+    startTime: video.start_time,
+    segments: video.segments.map((shot) => ({ ...shot, thumbnail: shotThumbnail(shot), english: shot.captions.en })),
+    async save({ id: shot, version }, language, text) {
+      try {
+        const answer = await requestJson(`v1/catalog/shots/${shot}`, { language, text, version });
+        return { shot: answer.shot, filesLeft: answer.files_left };
+      } catch (error) {
+        if (error.status !== 409) throw error;
+        return { shot: error.answer.shot, isConflict: true };
+      }
+    },
+    download: (format, target) => request(`${path}?${new URLSearchParams({ format, target })}`),
+    // A browser does not say whether it lacks a decoder or the server lacks the file.
+    checkMedia: () => request(`${path}/thumbnail`).then(() => "", (error) => error.message),
   };
 }
-$("cancel").onclick = () => upload.abort();
+
+async function upload(file) {
+  const visit = visits;
+  notify("");
+  try {
+    const id = await captionFile(file);
+    if (!id) return;
+    const open = () => (location.hash = link({ upload: id }));
+    if (visit === visits && !document.activeElement.matches("textarea, #query")) open();
+    else notify(`The captions of ${file.name} are ready.`, open, "Open");
+  } catch (error) {
+    notify(`${file.name}: ${error.message}`, canHelpToRetry(error) && (() => upload(file)));
+  }
+}
+
+$("browse").onscroll = () => $("shelves").querySelector("li") && scrolled.set(location.hash, $("browse").scrollTop);
+$("back").onclick = () => (history.state?.isFirst ? (location.hash = "") : history.back());
+$("choose").onclick = $("drop").onclick = () => $("file").click();
 $("file").onchange = ({ target }) => {
-  if (target.files.length) send(target.files[0]);
+  if (target.files.length) upload(target.files[0]);
   target.value = ""; // so that the same file can be chosen again
 };
-$("sign-in").onsubmit = (event) => {
+$("search").onsubmit = (event) => {
   event.preventDefault();
-  start();
+  notify("");
+  const wanted = link({ q: $("query").value });
+  if (location.hash === wanted) show();
+  else location.hash = wanted;
 };
-document.ondragover = (event) => {
+document.ondragover = document.ondragleave = document.ondrop = (event) => {
+  const { types, files } = event.dataTransfer;
+  if (!types.includes("Files")) return;
   event.preventDefault();
-  document.body.classList.add("dragging");
+  document.body.classList.toggle("dragging", event.type === "dragover");
+  if (event.type !== "drop") return;
+  if (files.length > 1) notify("Drop one file at a time.");
+  else if (files.length) upload(files[0]);
 };
-document.ondragleave = () => document.body.classList.remove("dragging");
-document.ondrop = (event) => {
-  event.preventDefault();
-  document.body.classList.remove("dragging");
-  const { files } = event.dataTransfer;
-  if (files.length > 1) showError("Drop one file at a time.");
-  else if (server && files.length) send(files[0]);
-};
-start();
+addEventListener("hashchange", () => {
+  if (!history.state) history.replaceState({ isFirst: false }, "");
+  show();
+});
+if (!history.state) history.replaceState({ isFirst: true }, ""); // Back would leave the page from here
+show();

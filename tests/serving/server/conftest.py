@@ -69,8 +69,7 @@ def films(tmp_path_factory):
 
     def write(name, colours, codec="libx264", size=(64, 48), start=0, sound=False, aspect=1):
         with av.open(folder / name, "w") as container:
-            options = {"x265-params": "log-level=none"} if codec == "libx265" else {}
-            stream = container.add_stream(codec, 10, options)
+            stream = container.add_stream(codec, 10)
             stream.width, stream.height = size
             stream.codec_context.sample_aspect_ratio = Fraction(aspect)
             stream.codec_context.gop_size = 10
