@@ -2,6 +2,10 @@
 
     python benchmarks/serve_load.py RUN [--videos FOLDER] [--requests 2000] [--clients 16]
 
+RUN is a captioner. The manual's figures use the one that this makes:
+
+    msvdtr-tf fit --task caption --also en --set model.width=128 --set model.feed_forward=256
+
 Each client uploads one file after another, and every tenth request is bad. The clips are those of
 the generated sample unless a folder is given. `decode` is timed on the same clips with an empty
 feature cache, after its model is loaded and traced. The clients share the server's cores.
