@@ -50,11 +50,12 @@ def package(run: Path, data: Path, out: Path) -> None:
     write_json(out / "manifest.json", kept | {"sources": manifest["sources"] | {"data": None}})
     config = tomllib.loads((run / "config.toml").read_text("utf-8"))
     config["search"] |= SEARCH
-    (out / "config.toml").write_text(tomli_w.dumps(config), "utf-8")
     for side, letters in LOWER_CASE.items():
         folder = shutil.copytree(run / f"{side}_tokenizer", out / f"{side}_tokenizer")
         manifest = json.loads((folder / "manifest.json").read_text("utf-8"))
         write_json(folder / "manifest.json", manifest | {"lower_case": letters})
+        config[side]["max_subwords"] = manifest["vocabulary_size"]
+    (out / "config.toml").write_text(tomli_w.dumps(config), "utf-8")
     sources = read_sources(data)
     del sources["held out"]
     counts = WordCounts(pair for pairs in sources.values() for pair in pairs)
