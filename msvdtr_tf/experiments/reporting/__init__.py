@@ -2,7 +2,6 @@
 
 import base64
 import hashlib
-import io
 import json
 import logging
 import os
@@ -12,26 +11,19 @@ from pathlib import Path
 from string import Template
 from typing import Any
 
-import numpy as np
-from PIL import Image
-
-from msvdtr_tf.corpus import ReadOptions, find_clips
-from msvdtr_tf.corpus.sample import make_sample
+from msvdtr_tf.corpus import ReadOptions
 from msvdtr_tf.datasets.sources import PathLike, Sources
-from msvdtr_tf.errors import UserError, name_some
+from msvdtr_tf.errors import UserError
+from msvdtr_tf.experiments.reporting.pictures import film_strips
 from msvdtr_tf.experiments.reporting.systems import Item, System
 from msvdtr_tf.inference.evaluate import input_files
 from msvdtr_tf.inference.trained import load
-from msvdtr_tf.progress import progress_bar
 from msvdtr_tf.scoring import METRICS, check_metrics
 from msvdtr_tf.storage.atomic import refuse_overwrite, write_text
-from msvdtr_tf.video import sample_frames
 
 logger = logging.getLogger(__name__)
 
-_SCRIPTS = ("elements.js", "charts.js", "page.js")
-_SIZE = 128
-_GAP = 4
+_SCRIPTS = ("elements.js", "curves.js", "maps.js", "page.js")
 
 
 def report(
@@ -157,41 +149,3 @@ def render(content: Mapping[str, Any]) -> str:
 
 def _read(name: str) -> str:
     return (resources.files(__package__) / name).read_text("utf-8")
-
-
-def film_strips(
-    ids: Sequence[str],
-    sources: Sequence[Sources],
-    videos: PathLike | None,
-    frames: int,
-    max_pixels: int,
-) -> dict[str, str]:
-    """Return a data URL by clip id, from `videos` or else from the first run that has some."""
-    if not ids or not frames:
-        return {}
-    for each in sources:
-        folder = videos or each.videos or (None if each.data else make_sample().videos)
-        if folder and Path(folder).is_dir():
-            break
-    else:
-        logger.info("The page has no frames. To add them, give `videos`.")
-        return {}
-    clips = find_clips(each.read_corpus(), Path(folder))
-    if missing := [id for id in ids if id not in clips]:
-        logger.warning("No frames for %s: not in %s.", name_some(missing), folder)
-    strips = {}
-    for id in progress_bar([id for id in ids if id in clips], "Frames", "clip"):
-        try:
-            strips[id] = _data_url(sample_frames(clips[id], frames, _SIZE, max_pixels=max_pixels))
-        except UserError as error:
-            logger.warning("No frames for %s. %s", id, error)
-    return strips
-
-
-def _data_url(pictures: np.ndarray) -> str:
-    spaced = np.pad(pictures, [(0, 0), (0, 0), (0, _GAP), (0, 0)], constant_values=255)
-    jpeg = io.BytesIO()
-    Image.fromarray(np.hstack(list(spaced))[:, :-_GAP]).save(
-        jpeg, "JPEG", quality=75, optimize=True
-    )
-    return f"data:image/jpeg;base64,{base64.b64encode(jpeg.getvalue()).decode()}"
