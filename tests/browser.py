@@ -8,7 +8,7 @@ import time
 from itertools import count
 
 KEY_CODES = {"Tab": 9, "Enter": 13, "Escape": 27, "ArrowLeft": 37, "ArrowUp": 38}
-KEY_CODES |= {"ArrowRight": 39, "ArrowDown": 40}
+KEY_CODES |= {"ArrowRight": 39, "ArrowDown": 40, "Home": 36, "End": 35}
 MODIFIERS = {"Alt": 1, "Control": 2, "Shift": 8}
 
 
@@ -46,10 +46,13 @@ class Browser:
 
     def open(self, page):
         """Load a file, or an address on loopback."""
-        self.events.clear()
-        self.call("Page.navigate", url=page if isinstance(page, str) else page.as_uri())
-        while not self._events("Page.loadEventFired"):
-            self._receive()
+        self._load("Page.navigate", url=page if isinstance(page, str) else page.as_uri())
+
+    def back(self):
+        """Go back to the file that was open before, as the Back button does."""
+        history = self.call("Page.getNavigationHistory")
+        before = history["entries"][history["currentIndex"] - 1]
+        self._load("Page.navigateToHistoryEntry", entryId=before["id"])
 
     def evaluate(self, expression):
         found = self.call(
@@ -126,6 +129,12 @@ class Browser:
 
     def close(self):
         self._process.communicate(timeout=60)  # it quits when its pipe closes
+
+    def _load(self, method, **params):
+        self.events.clear()
+        self.call(method, **params)
+        while not self._events("Page.loadEventFired"):
+            self._receive()
 
     def _events(self, method):
         return [event["params"] for event in self.events if event.get("method") == method]

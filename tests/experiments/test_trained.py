@@ -138,7 +138,9 @@ def test_the_report_holds_what_the_runs_decode(grid, page):
         "source": 5,
         "frames": 5,
     }
+    assert content["leftOut"] == ["test2", "test5", "test8", "test11"]
     for map in output["maps"]:
+        assert map["film"] is None  # another tool made the features, from frames unknown to us
         assert [sum(row) for row in map["weights"]] == pytest.approx(
             [1000] * len(output["pieces"]), abs=3
         )

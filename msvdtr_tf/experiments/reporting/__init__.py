@@ -7,6 +7,7 @@ import logging
 import os
 from collections.abc import Mapping, Sequence
 from importlib import resources
+from itertools import zip_longest
 from pathlib import Path
 from string import Template
 from typing import Any
@@ -14,16 +15,17 @@ from typing import Any
 from msvdtr_tf.corpus import ReadOptions
 from msvdtr_tf.datasets.sources import PathLike, Sources
 from msvdtr_tf.errors import UserError
-from msvdtr_tf.experiments.reporting.pictures import film_strips
+from msvdtr_tf.experiments.reporting.pictures import Album, video_folder
 from msvdtr_tf.experiments.reporting.systems import Item, System
 from msvdtr_tf.inference.evaluate import input_files
 from msvdtr_tf.inference.trained import load
+from msvdtr_tf.progress import progress_bar
 from msvdtr_tf.scoring import METRICS, check_metrics
 from msvdtr_tf.storage.atomic import refuse_overwrite, write_text
 
 logger = logging.getLogger(__name__)
 
-_SCRIPTS = ("elements.js", "curves.js", "maps.js", "page.js")
+_SCRIPTS = ("elements.js", "cursor.js", "curves.js", "maps.js", "finding.js", "cards.js", "page.js")
 
 
 def report(
@@ -54,7 +56,8 @@ def report(
         metrics: By default cider, bleu and rouge_l for captioners, chrf and bleu for translators.
         beam: The beam's width. By default, each run uses its own search.
         max_items: How many clips or sentences to show, evenly spread over the split.
-        frames: How many pictures of each clip to show, from 0 to 30.
+        frames: How many pictures of each clip to show, from 0 to 30. With 0, attention maps have
+            no pictures either.
         settings: Dotted keys that change how every run decodes, as for `load`.
 
     Returns:
@@ -88,16 +91,24 @@ def report(
     count = min(max_items, len(shared))
     items = [shared[index * len(shared) // count] for index in range(count)]
     clips = list(dict.fromkeys(item.clip for item in items if item.clip is not None))
-    max_pixels = max(system.max_pixels for system in systems)
-    strips = film_strips(clips, [system.sources for system in systems], videos, frames, max_pixels)
-    described = [system.describe(items, metrics, beam) for system in systems]
+    albums = _albums(systems, videos, clips) if clips and frames else []
+    pictured = progress_bar(clips, "Frames", "clip") if albums else ()
+    strips = {id: albums[0].strip(id, frames) for id in pictured}
+    described = [
+        system.describe(items, metrics, beam, album)
+        for system, album in zip_longest(systems, albums)
+    ]
+    shown = {_id(item, systems) for item in items}
+    ids = dict.fromkeys(_id(item, systems) for item in shared)
     content = {
         "split": split,
         "total": len(shared),
+        "leftOut": [id for id in ids if id not in shown],
         "metrics": METRICS,
         "systems": described,
         "items": [_describe(item, systems) for item in items],
-        "strips": list(strips.items()),
+        "strips": [(id, strip) for id, strip in strips.items() if strip],
+        "films": {name: url for album in albums for name, url in album.films.items()},
     }
     write_text(out, render(content))
     return out
@@ -124,12 +135,32 @@ def _shared_items(systems: Sequence[System]) -> list[Item]:
     return shared
 
 
+def _albums(systems: Sequence[System], videos: PathLike | None, ids: Sequence[str]) -> list[Album]:
+    """Return each run's album. A run without clips of its own shares the first that there is."""
+    folders = [video_folder(system.sources, videos) for system in systems]
+    max_pixels = max(system.max_pixels for system in systems)
+    albums: dict[Path | None, Album] = {}
+    for folder, system in zip(folders, systems, strict=True):
+        if folder and folder not in albums:
+            albums[folder] = Album(folder, system.sources, ids, max_pixels)
+    if not albums:
+        logger.info("The page has no frames. To add them, give `videos`.")
+        return []
+    first = next(iter(albums.values()))
+    return [albums.get(folder, first) for folder in folders]
+
+
+def _id(item: Item, systems: Sequence[System]) -> str:
+    """Return the clip's id, or the line number of a sentence that has no clip."""
+    return item.clip or str(systems[0].places[item] + 1)
+
+
 def _describe(item: Item, systems: Sequence[System]) -> dict[str, Any]:
     translators_first = sorted(systems, key=lambda system: not system.translates)
     references = (text for system in translators_first for text in system.references(item))
     return {
+        "id": _id(item, systems),
         "clip": item.clip,
-        "line": translators_first[0].places[item] + 1,
         "source": translators_first[0].source(item),
         "references": list(dict.fromkeys(references)),
     }

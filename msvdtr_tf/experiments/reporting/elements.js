@@ -1,5 +1,9 @@
 "use strict";
 
+const byId = (id) => document.getElementById(id);
+const content = JSON.parse(byId("content").textContent);
+const { systems, items } = content;
+
 // Okabe and Ito's colours, which stay apart for readers who are colour-blind.
 const COLOURS = ["#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00"];
 
@@ -20,4 +24,8 @@ function svg(tag, attributes = {}, ...children) {
 
 function colourOf(system) {
   return `--system: ${COLOURS[system] ?? `hsl(${system * 137.5} 55% 50%)`}`;
+}
+
+function nameOf(system) {
+  return html("span", { class: "name", style: colourOf(system) }, systems[system].name);
 }

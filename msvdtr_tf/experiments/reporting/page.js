@@ -1,34 +1,33 @@
-const byId = (id) => document.getElementById(id);
-const content = JSON.parse(byId("content").textContent);
-const { systems, items } = content;
-const strips = new Map(content.strips);
 const metrics = [...new Set(systems.flatMap((system) => system.metrics))];
-const REFERENCES_SHOWN = 4;
-
+const unit = items[0].source === null ? "clips" : "sentences";
 const number = (value) => value.toLocaleString("en");
-const nameOf = (index) =>
-  html("span", { class: "name", style: colourOf(index) }, systems[index].name);
-const textOf = (output) => output.words.map(([word]) => word).join(" ");
-// Finding ignores case and accents, and with them the dots of Turkish i and I.
-const folded = (text) =>
-  text.normalize("NFD").replace(/\p{M}/gu, "").toLowerCase().replaceAll("ı", "i");
+const controls = byId("controls").elements;
+
+function scoreOf({ scores, intervals }, key) {
+  if (!(key in scores)) return "–";
+  const range = intervals[key]?.map((end) => end.toFixed(1)).join(" to ");
+  return [html("b", {}, scores[key].toFixed(1)), range && html("small", {}, range)];
+}
 
 function showSystems() {
-  const unit = items[0].source === null ? "clips" : "sentences";
   byId("summary").textContent =
     `${number(items.length)} of ${number(content.total)} ${unit} of the ${content.split} split. ` +
-    "A run's scores are those of the whole split.";
-  const heads = ["Run", "Task", "Model", "Parameters", "Epochs", "Items"];
-  const row = (tag, cells) => html("tr", {}, cells.map((cell) => html(tag, {}, cell)));
+    "Scores are those of the whole split, with their 95% intervals.";
+  const columns = [
+    ["Run", (_, index) => nameOf(index)],
+    ...metrics.map((key) => [content.metrics[key], (system) => scoreOf(system, key)]),
+    ["Task", (system) => system.task],
+    ["Model", (system) => system.architecture],
+    ["Parameters", (system) => number(system.parameters)],
+    ["Epochs", (system) => number(system.history.at(-1)?.epoch ?? 0)],
+    ["Items", (system) => number(system.items)],
+  ];
+  // A narrow screen has no room for the row of heads, so each cell carries its own.
+  const cells = (system, index) =>
+    columns.map(([head, value]) => html("td", { "data-head": head }, value(system, index)));
   byId("systems").append(
-    row("th", [...heads, ...metrics.map((key) => content.metrics[key])]),
-    ...systems.map((system, index) =>
-      row("td", [
-        ...[nameOf(index), system.task, system.architecture],
-        ...[system.parameters, system.history.length, system.items].map(number),
-        ...metrics.map((key) => system.scores[key]?.toFixed(1) ?? "–"),
-      ]),
-    ),
+    html("thead", {}, html("tr", {}, columns.map(([head]) => html("th", {}, head)))),
+    html("tbody", {}, systems.map((system, index) => html("tr", {}, cells(system, index)))),
   );
   const signatures = systems.flatMap((system) =>
     system.metrics.map((key) => `${content.metrics[key]}: ${system.signatures[key]}`),
@@ -37,66 +36,11 @@ function showSystems() {
 }
 
 function showCurves() {
-  const curves = [
-    learningCurve("Training loss", "loss", systems),
-    learningCurve("Validation loss", "val_loss", systems),
-    ...["bleu", "cider", "chrf"].map((key) =>
-      learningCurve(`Validation ${content.metrics[key]}`, key, systems),
-    ),
-  ];
-  byId("curves").append(...curves.filter(Boolean));
-}
-
-function inputsOf(item) {
-  const list = (texts) =>
-    html(
-      "ul",
-      { class: "references", lang: systems[0].language },
-      texts.map((text) => html("li", { dir: "auto" }, text)),
-    );
-  const more = item.references.slice(REFERENCES_SHOWN);
-  const src = strips.get(item.clip);
-  return html(
-    "div",
-    { class: "inputs" },
-    html("h2", {}, item.clip ?? `Sentence ${item.line}`),
-    src ? html("img", { class: "strip", src, alt: `Frames of ${item.clip}` }) : null,
-    item.source === null ? null : html("p", { class: "source", dir: "auto" }, item.source),
-    list(item.references.slice(0, REFERENCES_SHOWN)),
-    more.length ? html("details", {}, html("summary", {}, `${more.length} more`), list(more)) : null,
-  );
-}
-
-/** Maps have many elements, so each is drawn when it is first opened. */
-function attentionOf(output, item) {
-  if (!output.maps.length) return null;
-  const over = output.maps.map((map) => (map.over === "frames" ? "frames" : "words")).join(" and ");
-  const summary = html("summary", {}, `Attention over ${over}`);
-  const details = html("details", { class: "attention" }, summary);
-  const draw = (map) => attentionMap(map, output.pieces, strips.get(item.clip));
-  details.addEventListener("toggle", () => details.append(...output.maps.map(draw)), { once: true });
-  return details;
-}
-
-function cardOf(item, place) {
-  const outputs = systems.map((system) => system.outputs[place]);
-  const columns = outputs.map((output, index) => {
-    const words = output.words.map(([word, known], i) => [
-      i ? " " : null,
-      known ? word : html("span", { class: "stray" }, word),
-    ]);
-    return html(
-      "div",
-      { class: "output", style: colourOf(index) },
-      html("h3", {}, nameOf(index), html("span", { class: "score" })),
-      html("p", { class: "text", lang: systems[index].language, dir: "auto" }, words),
-      attentionOf(output, item),
-    );
-  });
-  const sides = [inputsOf(item), html("div", { class: "outputs" }, columns)];
-  const texts = [item.clip, item.source, ...item.references, ...outputs.map(textOf)];
-  const node = html("article", { class: "panel" }, sides);
-  return { node, outputs, text: folded(texts.join("\n")) };
+  fill(byId("curves"), {}, [
+    learningCurve("Training loss", "loss"),
+    learningCurve("Validation loss", "val_loss"),
+    ["bleu", "cider", "chrf"].map((key) => learningCurve(`Validation ${content.metrics[key]}`, key)),
+  ]);
 }
 
 /** Cards with a lower rank come first. */
@@ -111,21 +55,55 @@ function rankOf(card) {
   return order === "best" ? -total : total;
 }
 
+/** Say why a search finds nothing, or why it misses the id that was typed. */
+function explain(query, shown) {
+  const named = content.leftOut.filter((id) => matchesIn(tidy(id), query).length);
+  const missed = named.find((id) => tidy(id).length === query.length) ?? (shown ? null : named[0]);
+  const limit =
+    `This page holds ${number(items.length)} of the split's ${number(content.total)} ${unit}. ` +
+    `To include them all, make the report with --max-items ${content.total}.`;
+  if (missed) return `${items[0].clip === null ? "Sentence " : ""}${missed} was left out. ${limit}`;
+  if (shown) return "";
+  return `No word or id here starts with “${query}”. ${items.length < content.total ? limit : ""}`;
+}
+
+/** Make the list agree with the controls. Return whether its cards or their order changed. */
 function arrange() {
-  const metric = byId("metric").value;
-  const query = folded(byId("search").value.trim());
+  const visible = () => [...byId("items").querySelectorAll("article:not([hidden])")];
+  const [before, query] = [visible(), tidy(byId("search").value)];
   for (const card of cards) {
     card.rank = rankOf(card);
-    card.node.hidden = !card.text.includes(query);
-    card.node.querySelectorAll(".score").forEach((label, index) => {
-      const { scores } = card.outputs[index];
-      const key = metric in scores ? metric : systems[index].metrics[0];
-      label.textContent = `${content.metrics[key]} ${scores[key].toFixed(1)}`;
-    });
+    card.showScores(byId("metric").value);
+    card.find(query);
   }
   for (const card of cards.toSorted((a, b) => a.rank - b.rank)) byId("items").append(card.node);
+  const after = visible();
   byId("system").disabled = ["split", "gap"].includes(byId("order").value);
-  byId("count").textContent = `${number(cards.filter((card) => !card.node.hidden).length)} shown`;
+  byId("count").textContent = `${number(after.length)} shown`;
+  byId("note").textContent = explain(query, after.length);
+  return before.length !== after.length || before.some((node, i) => node !== after[i]);
+}
+
+function openMaps() {
+  for (const details of maps) details.open = byId("attention").checked;
+}
+
+// The address holds the controls' values, so that Back, a reload or a link gives the same list.
+function saveControls() {
+  const valueOf = (control) => (control.type === "checkbox" ? control.checked || "" : control.value);
+  const values = [...controls].map((control) => [control.id, valueOf(control)]);
+  history.replaceState(null, "", `#${new URLSearchParams(values.filter(([, value]) => value))}`);
+}
+
+function restoreControls() {
+  const saved = new URLSearchParams(location.hash.slice(1));
+  for (const control of controls) {
+    if (control.type === "checkbox") control.checked = saved.has(control.id);
+    else control.value = saved.get(control.id) ?? "";
+    if (control.selectedIndex < 0) control.selectedIndex = 0;
+  }
+  arrange();
+  openMaps();
 }
 
 function showControls() {
@@ -133,18 +111,30 @@ function showControls() {
   byId("metric").append(...metrics.map((key) => option(key, content.metrics[key])));
   byId("system").append(option("", "all runs"), ...systems.map(({ name }, i) => option(i, name)));
   if (systems.length < 2) byId("order").querySelector("[value=gap]").remove();
-  for (const id of ["order", "metric", "system", "search"]) {
-    byId(id).addEventListener("input", arrange);
-  }
-  const maps = cards.flatMap((card) => [...card.node.querySelectorAll(".attention")]);
   byId("attention").parentElement.hidden = !maps.length;
-  byId("attention").addEventListener("change", ({ target }) => {
-    for (const details of maps) details.open = target.checked;
-  });
+
+  for (const control of controls) {
+    control.addEventListener("input", () => {
+      const isScrolled = byId("list").getBoundingClientRect().top < 0;
+      if (control.id === "attention") openMaps();
+      else if (arrange() && isScrolled) byId("list").scrollIntoView();
+      saveControls();
+    });
+  }
+  for (const details of maps) {
+    details.addEventListener("toggle", () => {
+      if (details.open || !byId("attention").checked) return;
+      byId("attention").checked = false;
+      saveControls();
+    });
+  }
+  byId("controls").addEventListener("submit", (event) => event.preventDefault());
+  addEventListener("hashchange", restoreControls);
 }
 
-const cards = items.map(cardOf);
+const cards = items.map((item, place) => new Card(item, place));
+const maps = cards.flatMap((card) => [...card.node.querySelectorAll(".attention")]);
 showSystems();
 showCurves();
 showControls();
-arrange();
+restoreControls();

@@ -1,6 +1,7 @@
 """Takes the report's pictures from the clips, as data URLs."""
 
 import base64
+import hashlib
 import io
 import logging
 from collections.abc import Sequence
@@ -13,48 +14,62 @@ from msvdtr_tf.corpus import find_clips
 from msvdtr_tf.corpus.sample import make_sample
 from msvdtr_tf.datasets.sources import PathLike, Sources
 from msvdtr_tf.errors import UserError, name_some
-from msvdtr_tf.progress import progress_bar
 from msvdtr_tf.video import sample_frames
 
 logger = logging.getLogger(__name__)
 
-_SIZE = 128
-_GAP = 4
+_STRIP_SIZE = 128
+_STRIP_GAP = 4
+_FILM_SIZE = 64  # a multiple of JPEG's blocks, so that no frame bleeds into the next
 
 
-def film_strips(
-    ids: Sequence[str],
-    sources: Sequence[Sources],
-    videos: PathLike | None,
-    frames: int,
-    max_pixels: int,
-) -> dict[str, str]:
-    """Return a data URL by clip id, from `videos` or else from the first run that has some."""
-    if not ids or not frames:
-        return {}
-    for each in sources:
-        folder = videos or each.videos or (None if each.data else make_sample().videos)
-        if folder and Path(folder).is_dir():
-            break
-    else:
-        logger.info("The page has no frames. To add them, give `videos`.")
-        return {}
-    clips = find_clips(each.read_corpus(), Path(folder))
-    if missing := [id for id in ids if id not in clips]:
-        logger.warning("No frames for %s: not in %s.", name_some(missing), folder)
-    strips = {}
-    for id in progress_bar([id for id in ids if id in clips], "Frames", "clip"):
+def video_folder(sources: Sources, videos: PathLike | None) -> Path | None:
+    """Return `videos`, or else the folder of a run's own clips if it is still there."""
+    folder = videos or sources.videos or (None if sources.data else make_sample().videos)
+    return Path(folder) if folder and Path(folder).is_dir() else None
+
+
+class Album:
+    """The pictures of the clips `ids` in one folder. A clip that cannot be read is named once."""
+
+    def __init__(self, folder: Path, sources: Sources, ids: Sequence[str], max_pixels: int) -> None:
+        self._clips = find_clips(sources.read_corpus(), folder)
+        self._max_pixels = max_pixels
+        self._film_names: dict[tuple[str, int, int], str] = {}
+        self.films: dict[str, str] = {}  # by name, so that runs that read the same frames share one
+        if missing := [id for id in ids if id not in self._clips]:
+            logger.warning("No frames for %s: not in %s.", name_some(missing), folder)
+
+    def strip(self, id: str, frames: int) -> str | None:
+        """Return a clip's frames side by side, with white gaps, to show what the clip is about."""
+        if (pictures := self._sample(id, frames, _STRIP_SIZE)) is None:
+            return None
+        spaced = np.pad(pictures, [(0, 0), (0, 0), (0, _STRIP_GAP), (0, 0)], constant_values=255)
+        return _data_url(np.hstack(list(spaced))[:, :-_STRIP_GAP])
+
+    def film(self, id: str, frames: int, step: int) -> str | None:
+        """Add every `step`th of the frames that a model read to `films`, and return the name."""
+        key = (id, frames, step)
+        if key not in self._film_names:
+            if (pictures := self._sample(id, frames, _FILM_SIZE)) is None:
+                return None
+            url = _data_url(np.hstack(list(pictures[::step])))
+            self._film_names[key] = name = hashlib.sha256(url.encode()).hexdigest()[:16]
+            self.films[name] = url
+        return self._film_names[key]
+
+    def _sample(self, id: str, frames: int, size: int) -> np.ndarray | None:
+        if id not in self._clips:
+            return None
         try:
-            strips[id] = _data_url(sample_frames(clips[id], frames, _SIZE, max_pixels=max_pixels))
+            return sample_frames(self._clips[id], frames, size, max_pixels=self._max_pixels)
         except UserError as error:
             logger.warning("No frames for %s. %s", id, error)
-    return strips
+            del self._clips[id]
+            return None
 
 
-def _data_url(pictures: np.ndarray) -> str:
-    spaced = np.pad(pictures, [(0, 0), (0, 0), (0, _GAP), (0, 0)], constant_values=255)
+def _data_url(picture: np.ndarray) -> str:
     jpeg = io.BytesIO()
-    Image.fromarray(np.hstack(list(spaced))[:, :-_GAP]).save(
-        jpeg, "JPEG", quality=75, optimize=True
-    )
+    Image.fromarray(picture).save(jpeg, "JPEG", quality=75, optimize=True)
     return f"data:image/jpeg;base64,{base64.b64encode(jpeg.getvalue()).decode()}"

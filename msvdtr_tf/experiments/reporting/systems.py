@@ -10,9 +10,11 @@ import numpy as np
 from msvdtr_tf.corpus import ReadOptions
 from msvdtr_tf.datasets.sources import PathLike, Sources
 from msvdtr_tf.decoding import Hypothesis
+from msvdtr_tf.experiments.reporting.pictures import Album
 from msvdtr_tf.inference.evaluate import decode_examples, in_asked_language, read_split, sources_of
 from msvdtr_tf.inference.trained import TrainedModel
 from msvdtr_tf.language import normalize
+from msvdtr_tf.progress import progress_bar
 
 logger = logging.getLogger(__name__)
 
@@ -75,7 +77,11 @@ class System:
         return self._targets[self._own(item)]
 
     def describe(
-        self, items: Sequence[Item], metrics: Sequence[str] | None, beam: int | None
+        self,
+        items: Sequence[Item],
+        metrics: Sequence[str] | None,
+        beam: int | None,
+        album: Album | None,
     ) -> dict[str, Any]:
         """Score the whole split, and give the outputs for `items`."""
         logger.info("Decoding with %s.", self._name)
@@ -84,7 +90,7 @@ class System:
         usual = _TRANSLATION_METRICS if self.translates else _CAPTION_METRICS
         scores = outputs.score(metrics or usual)
         places = [self.places[self._own(item)] for item in items]
-        attention = self._attention(items, beam)
+        attention = self._attention(items, beam, album)
         return {
             "name": self._name,
             "task": trained.config.task,
@@ -109,12 +115,44 @@ class System:
     def _own(self, item: Item) -> Item:
         return item if self.translates else Item(item.clip)
 
-    def _attention(self, items: Sequence[Item], beam: int | None) -> list[dict[str, Any]]:
+    def _attention(
+        self, items: Sequence[Item], beam: int | None, album: Album | None
+    ) -> list[dict[str, Any]]:
         """Decode the shown items again with attention, which might not fit in memory for all."""
         sources = [self.source(item) or "" for item in items] if self.translates else None
         clips = self._examples.arrays([item.clip or "" for item in items])
         found = self._trained.predictor(beam).decode(sources, clips, attention=True)
-        return [_maps(best[0]) if best else {"maps": []} for best in found]
+        return [
+            self._maps(best[0], item, album) if best else {"maps": []}
+            for best, item in zip(found, progress_bar(items, "Maps", "item"), strict=True)
+        ]
+
+    def _maps(self, hypothesis: Hypothesis, item: Item, album: Album | None) -> dict[str, Any]:
+        maps = []
+        for over, rows in hypothesis.attention.items():
+            weights = np.array(rows, ndmin=2)
+            if (count := weights.shape[1]) < 2:  # an image gets all the weight
+                continue
+            columns, film = list(hypothesis.source_pieces), None
+            if over == "frames":
+                step = -(-count // _MOST_FRAME_COLUMNS)
+                starts = range(0, count, step)
+                weights = np.add.reduceat(weights, starts, axis=1)
+                columns = [_frame_numbers(start + 1, min(start + step, count)) for start in starts]
+                if album and item.clip and self._knows_frames(count):
+                    film = album.film(item.clip, count, step)
+            per_mille = np.rint(1000 * weights).astype(int).tolist()
+            maps.append({"over": over, "columns": columns, "weights": per_mille, "film": film})
+        return {"maps": maps, "pieces": hypothesis.pieces if maps else ()}
+
+    def _knows_frames(self, count: int) -> bool:
+        """Say whether `count` rows of features are one for each frame that we took ourselves.
+
+        Another tool may have taken its frames at other times, so they cannot be taken again.
+        """
+        features = self._examples.features
+        origin = None if features is None else features.origin
+        return origin is not None and origin.frames == count
 
 
 def _marked_words(text: str, references: Sequence[str], language: str) -> list[tuple[str, bool]]:
@@ -126,16 +164,5 @@ def _marked_words(text: str, references: Sequence[str], language: str) -> list[t
     ]
 
 
-def _maps(hypothesis: Hypothesis) -> dict[str, Any]:
-    maps = []
-    for over, rows in hypothesis.attention.items():
-        weights = np.array(rows, ndmin=2)
-        if (count := weights.shape[1]) < 2:  # an image gets all the weight
-            continue
-        columns = list(hypothesis.source_pieces)
-        if over == "frames":
-            starts = np.arange(0, count, -(-count // _MOST_FRAME_COLUMNS))
-            weights, columns = np.add.reduceat(weights, starts, axis=1), list(map(str, starts + 1))
-        per_mille = np.rint(1000 * weights).astype(int).tolist()
-        maps.append({"over": over, "columns": columns, "weights": per_mille})
-    return {"maps": maps, "pieces": hypothesis.pieces if maps else ()}
+def _frame_numbers(first: int, last: int) -> str:
+    return str(first) if first == last else f"{first}-{last}"
