@@ -77,10 +77,9 @@ def model_segment(row: sqlite3.Row) -> Segment:
     """Return a shot as the models captioned it."""
     stored = row["embedding"]
     embedding = None if stored is None else np.frombuffer(stored, EMBEDDING_TYPE).astype(np.float32)
-    return Segment(
-        *(row["start"], row["end"], json.loads(row["captions"])),
-        *(row["kind"], row["confidence"], bool(row["doubtful"]), embedding, row["error"]),
-    )
+    fields = {name: row[name] for name in ("start", "end", "kind", "confidence", "error")}
+    captions, doubtful = json.loads(row["captions"]), bool(row["doubtful"])
+    return Segment(captions=captions, doubtful=doubtful, embedding=embedding, **fields)
 
 
 def read_shot(database: sqlite3.Connection, row: sqlite3.Row) -> Shot:

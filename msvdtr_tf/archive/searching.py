@@ -135,7 +135,8 @@ class Index:
             self._catch_up()
             scorers = {block.scorer for block in self._blocks if block.scorer}
             vectors = {scorer: self._embed_query(scorer, query) for scorer in scorers}
-            rarities, ranked = self._rarities(prefixes(query)), []
+            rarities = self._rarities(prefixes(query))
+            ranked: list[tuple[float, int]] = []
             for block in self._blocks:
                 scores = block.scores(rarities, vectors.get(block.scorer or ""), caption_weight)
                 known = np.flatnonzero(scores)

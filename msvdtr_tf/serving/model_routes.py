@@ -124,9 +124,8 @@ async def _caption_upload(
         on_progress((done, len(parts)))
     reply = _describe(upload.name.stem, file, languages, bool(options.shots or options.window))
     if state.catalog:
-        reply["suggestions"] = await asyncio.to_thread(
-            list, map(state.catalog.suggestions, file.segments)
-        )
+        offers = map(state.catalog.suggestions, file.segments)
+        reply["suggestions"] = await asyncio.to_thread(lambda: list(offers))
     if options.thumbnails:
         limit = FrameLimit(captioner.model.config.video.max_pixels)
         reply["thumbnails"] = [

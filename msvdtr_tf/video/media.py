@@ -187,8 +187,9 @@ class Media:
         return None
 
     def _timecode(self, index: Index) -> str | None:
-        for holder in self._stream, self._container, *self._container.streams.data:
-            for name, value in holder.metadata.items():
+        of_data = [stream.metadata for stream in self._container.streams.data]
+        for metadata in self._stream.metadata, self._container.metadata, *of_data:
+            for name, value in metadata.items():
                 if name.lower() == "timecode":
                     return value
         return mpeg2_timecode(index.opening) if self._decoder.name == "mpeg2video" else None

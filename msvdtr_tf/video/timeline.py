@@ -222,12 +222,13 @@ class Scan:
         return packet.dts < self._last_dts and shown.start < self._latest.start - 1
 
     def _missing_tail(self, end: float, start_time: float, duration: float | None) -> Damage | None:
-        stream, size = self._stream, self._container.size
+        stream, size = self._stream, self._container.size or 0
         if self._is_mp4:
             last = stream.index_entries[-1] if len(stream.index_entries) else None
             if last and (self._zeros or (last.size and last.pos > self._position)):
                 ticks = (stream.start_time or 0) + (stream.duration or 0)
-                return Damage.between(end, max(self._clock.span(ticks, 1).start, end), _CUT_SHORT)
+                stated_end = float(self._clock.span(ticks, 1).start)
+                return Damage.between(end, max(stated_end, end), _CUT_SHORT)
             return None
         if self._is_joinable:  # these state no length, so only bytes that go unread can tell
             read = self._position + self._bytes

@@ -93,7 +93,7 @@ class Tokens(NamedTuple):
         """Join each token for which `continues` is true to the one before it."""
         text = join(tf.where(continues, self.space, "") + self.text, number_groups(~continues))
         firsts = tf.where(~continues)[:, 0]
-        return self._make(tf.gather(field, firsts) for field in self)._replace(text=text)
+        return type(self)(*(tf.gather(field, firsts) for field in self))._replace(text=text)
 
 
 def tokenize(lines: tf.Tensor) -> Tokens:
