@@ -19,9 +19,11 @@ from msvdtr_tf.inference.inputs import batch_of_clips, batch_of_lines, batch_of_
 from msvdtr_tf.inference.sentences import Item, best_texts
 from msvdtr_tf.inference.subtitles import DEFAULT_WINDOW, Cue, merge_cues
 from msvdtr_tf.inference.trained import TrainedModel, load
-from msvdtr_tf.inference.translating import check_chain, translations_of
+from msvdtr_tf.inference.translating import check_chain, translate_captions, translations_of
 from msvdtr_tf.inference.writers import tsv_row
 from msvdtr_tf.video.inputs import UnreadableClip
+
+__all__ = ["Decoded", "decode_inputs", "run_translator", "subtitle", "translate_captions"]
 
 logger = logging.getLogger(__name__)
 
