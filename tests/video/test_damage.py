@@ -11,7 +11,7 @@ from msvdtr_tf.video import sample_frames
 from msvdtr_tf.video.inputs import FrameLimit, Square, UnreadableClip
 from msvdtr_tf.video.media import read_timeline
 from msvdtr_tf.video.sampling import sample_distinct
-from msvdtr_tf.video.shots import cut_into_windows, time_span
+from msvdtr_tf.video.shots import cut_into_shots, cut_into_windows, time_span
 from msvdtr_tf.video.timecode import advance_timecode
 from tests.video.test_sampling import evenly, numbered, numbers
 
@@ -127,6 +127,19 @@ def test_joined_files_are_read_one_after_the_other(encode, ending, codec, offset
     assert damage_of(path) == ()
     for start in 1, 5, 6, 8, 12, 15:
         assert numbers(path, 5, start, start + 3) == evenly(10 * start, 30, 5)
+
+
+@pytest.mark.parametrize(("ending", "codec"), [("ts", "libx264"), ("mpg", "mpeg2video")])
+def test_the_shots_of_joined_files_show_their_own_frames(encode, ending, codec):
+    content = b""
+    for colour in np.eye(3, dtype=np.uint8) * 200:
+        path = encode(f"clip.{ending}", [np.full((32, 64, 3), colour)] * 30, codec)
+        content += path.read_bytes()
+    path.write_bytes(content)
+    shots = cut_into_shots(Clip("clip", path))
+    assert [shot.end for shot in shots] == pytest.approx([3, 6, 9], abs=0.11)
+    channels = [sample_frames(shot, 3, 1).argmax(-1).ravel().tolist() for shot in shots]
+    assert channels == [[0, 0, 0], [1, 1, 1], [2, 2, 2]]
 
 
 def test_a_file_with_false_key_frames_is_read_from_its_start(tmp_path):

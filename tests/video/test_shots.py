@@ -7,13 +7,8 @@ import pytest
 from msvdtr_tf.corpus import Clip
 from msvdtr_tf.errors import UserError
 from msvdtr_tf.video import sample_frames
-from msvdtr_tf.video.shots import (
-    FrameScore,
-    cut_into_shots,
-    cut_into_windows,
-    shot_boundaries,
-    time_span,
-)
+from msvdtr_tf.video.shots import cut_into_shots, cut_into_windows, shot_boundaries, time_span
+from msvdtr_tf.video.transitions import Transition
 
 RED, GREEN, BLUE = (220, 30, 30), (30, 220, 30), (30, 30, 220)
 
@@ -52,10 +47,11 @@ def test_fast_motion_is_no_cut_even_if_its_frames_are_repeated(encode, repeats):
 
 
 def test_short_shots_merge_at_the_clearer_cut_and_long_ones_are_split():
-    cuts = {0.5: 90, 3: 20, 3.5: 60, 43.5: 50, 45.5: 90}
-    frames = [FrameScore(Fraction(n, 2), Fraction(n + 1, 2), cuts.get(n / 2, 0)) for n in range(92)]
-    expected = [0, 3.5, 3.5 + 40 / 3, 3.5 + 80 / 3, 43.5, 46]
-    assert list(map(float, shot_boundaries(frames))) == pytest.approx(expected)
+    clearest_first = map(Fraction, [0.5, 45.5, 3.5, 43.5, 3, 2.75])
+    cuts = [Transition("cut", time, time, time) for time in clearest_first]
+    expected = [0, 2.75, 3.5, 3.5 + 40 / 3, 3.5 + 80 / 3, 43.5, 46]
+    found = shot_boundaries(cuts, Fraction(0), Fraction(46))
+    assert list(map(float, found)) == pytest.approx(expected)
 
 
 def test_windows_cover_the_video_and_a_short_remainder_extends_the_last(encode):
@@ -67,7 +63,7 @@ def test_windows_cover_the_video_and_a_short_remainder_extends_the_last(encode):
     assert time_span(video.path) == (0, 5)
     assert ids(2) == ["talk_0_2", "talk_2_4", "talk_4_5"]
     assert ids(2.2) == ["talk_0_2.2", "talk_2.2_5"]
-    assert ids(60) == ["talk_0_5"]
+    assert ids(60) == ids(1e308) == ["talk_0_5"]
     for wrong in (0, float("nan"), float("inf")):
         with pytest.raises(UserError, match="`window` must be at least"):
             ids(wrong)
