@@ -35,7 +35,7 @@ def main() -> None:
     from msvdtr_tf.token_ids import BOS, EOS
     from msvdtr_tf.video import load_backbone, sample_frames
 
-    ours = load(options.model, {"search.beam": 1, "search.consensus": "none"})
+    ours = load(options.model, {"search.beam": 1, "search.propose": False})
     config, base = ours.config, BaseFiles.find(options.model)
     videos = sorted((options.data / "msvd/original_clips").glob("*.avi"))
     question = config.model.arguments["prompt"], config.search.begin_with, config.target.max_length

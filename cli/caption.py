@@ -2,13 +2,14 @@
 
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import click
 
 from msvdtr_tf.catalog import DEFAULT_CAPTIONER
 from msvdtr_tf.errors import UserError, name_some
 
-from .run_options import PATH, POSITIVE, glossary_option, ray_option
+from .run_options import PATH, POSITIVE, glossary_option, ray_option, set_option
 from .startup import start_job
 
 
@@ -46,6 +47,7 @@ from .startup import start_job
     metavar="N",
     help="How many frames the model sees of each video or shot.  [default: the model's own]",
 )
+@set_option
 @click.option(
     "--format",
     "kind",
@@ -76,6 +78,7 @@ def caption(
     translator: tuple[str, ...],
     glossary: Path | None,
     frames: int | None,
+    settings: dict[str, Any],
     kind: str | None,
     shots: bool,
     window: float | None,
@@ -99,7 +102,9 @@ def caption(
             f"There are {len(job.files)} files, and each needs a subtitle file of its own. "
             "Add --output-dir, or name one video."
         )
-    load = partial(Captioner, model, translator, frames=frames, glossary=glossary)
+    load = partial(
+        Captioner, model, translator, frames=frames, glossary=glossary, settings=settings
+    )
     captioner, failed = load(), []
     if not output_dir:
         click.echo(job.writer.header(captioner.check_languages(target)), nl=False)

@@ -16,6 +16,7 @@ from msvdtr_tf.errors import UserError
 DEFAULT_CAPTIONER = "smolvlm2-256m"
 DEFAULT_TRANSLATOR = "en-tr"
 DEFAULT_BACKBONE = "siglip"
+DEFAULT_CHECKER = "siglip2"
 
 
 @dataclass(frozen=True)

@@ -18,6 +18,7 @@ from pydantic import (
     model_validator,
 )
 
+from msvdtr_tf.catalog import DEFAULT_CHECKER
 from msvdtr_tf.errors import UserError, suggest
 
 Task = Literal["caption", "translate", "mmt"]
@@ -151,6 +152,7 @@ class SearchSettings(Section):
     begin_with: str = ""
     one_sentence: bool = False
     protect: bool = False
+    propose: bool = False
     temperature: Annotated[float, Field(ge=1e-3, le=1e3)] = 1.0
     top_k: NonNegativeInt = 0
     top_p: Annotated[float, Field(gt=0, le=1)] = 1.0
@@ -182,6 +184,24 @@ class SearchSettings(Section):
         return self
 
 
+class CheckSettings(Section):
+    """How captions of videos and images are checked against their pictures.
+
+    Attributes:
+        enabled: Whether a second model gives each caption a confidence.
+        model: That model: `siglip2`, or a folder of its published files.
+        frames: How many frames of each clip are looked at.
+        threshold: A caption whose confidence is below this is doubtful.
+        skip_blank: Whether a picture of nothing gets no caption. This needs no second model.
+    """
+
+    enabled: bool = False
+    model: str = DEFAULT_CHECKER
+    frames: Annotated[int, Field(ge=1, le=32)] = 3
+    threshold: Annotated[float, Field(ge=0, le=1)] = 0.65
+    skip_blank: bool = True
+
+
 class DegradationSettings(Section):
     """Which parts of each source sentence to hide, to test whether a model uses the video."""
 
@@ -200,6 +220,7 @@ class Config(Section):
     training: TrainingSettings = TrainingSettings()
     self_critical: SelfCriticalSettings = SelfCriticalSettings()
     search: SearchSettings = SearchSettings()
+    check: CheckSettings = CheckSettings()
     degradation: DegradationSettings = DegradationSettings()
 
     @property
@@ -216,6 +237,8 @@ class Config(Section):
             raise ValueError(
                 "self_critical.epochs is for captioners only, because that stage optimises CIDEr"
             )
+        if self.check.enabled and self.reads_text:
+            raise ValueError("check.enabled is for captioners only")
         if not self.training.epochs and not self.self_critical.epochs:
             raise ValueError("training.epochs cannot be 0 while self_critical.epochs is 0 too")
         return self

@@ -54,9 +54,10 @@ def make_run(folder, architecture, text=None, origin=None, width=WIDTH, **sectio
 
 
 def make_captioner(folder, language):
-    """Write a captioner that reads video files, and writes lower case."""
+    """Write a captioner of video files that writes lower case, for flat colours too."""
     origin, width = feature_origin("pixels", 2), load_backbone("pixels").width
-    return make_run(folder, "lstm-captioner", {"language": language}, origin, width)
+    check = {"skip_blank": False}
+    return make_run(folder, "lstm-captioner", {"language": language}, origin, width, check=check)
 
 
 def make_translator(folder):

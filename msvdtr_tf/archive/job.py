@@ -3,12 +3,13 @@
 import logging
 import os
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from itertools import chain
 from pathlib import Path
+from typing import Any
 
 from msvdtr_tf.archive.identity import Content, describe
 from msvdtr_tf.archive.output_folder import OutputFolder, mirror
@@ -41,6 +42,7 @@ def caption(
     translator: Model | Sequence[Model] = (),
     glossary: GlossarySource | None = None,
     frames: int | None = None,
+    settings: Mapping[str, Any] | None = None,
     format: str | None = None,
     shots: bool = False,
     window: float | None = None,
@@ -60,6 +62,7 @@ def caption(
             English is translated into Turkish by `en-tr` unless another is named.
         glossary: Terms and sentences with a fixed translation, as `with_glossary` takes them.
         frames: How many frames the model sees of each video or shot. By default, its own number.
+        settings: Changes to how `model` decodes, as for `load`, such as `{"check.threshold": 0.7}`.
         format: The kind of file to write in `output_dir`: `srt` (the default), `vtt`, `jsonl`,
             `csv` or `tsv`. Subtitles follow shots unless `window` is given.
         shots: Caption each shot of a video instead of the whole video.
@@ -82,7 +85,9 @@ def caption(
     translators = [translator] if isinstance(translator, Model) else translator
     if ray and any(isinstance(each, TrainedModel) for each in (model, *translators)):
         raise UserError("With `ray`, each worker loads the models. Give their names or folders.")
-    load = partial(Captioner, model, translators, frames=frames, glossary=glossary)
+    load = partial(
+        Captioner, model, translators, frames=frames, glossary=glossary, settings=settings
+    )
     return list(job.run(load(), target, Cluster(ray, load) if ray else None))
 
 

@@ -9,6 +9,7 @@ from typing import Any, Self
 
 from msvdtr_tf.config import Config, TextSettings, VideoSettings
 from msvdtr_tf.corpus import (
+    Clip,
     Corpus,
     ReadOptions,
     Row,
@@ -140,11 +141,7 @@ def load_examples(
 
     Only the train split includes the other languages of `target.also`.
     """
-    for split in splits:
-        if split not in corpus.splits:
-            raise UserError(f"The data has no {split} split, only {', '.join(corpus.splits)}.")
-    also = {split: config.target.languages[1:] if split == "train" else () for split in splits}
-    corpus = _keep_rows_with(corpus, _languages(config), also)
+    corpus = _usable_rows(corpus, splits, config)
     features = None
     if config.reads_video:
         features = _find_features(corpus, sources, config.video, needs)
@@ -156,6 +153,23 @@ def load_examples(
     elif sources.videos or sources.features:
         logger.warning("A translator sees no clips. To use them, train with `task='mmt'`.")
     return [_examples(corpus, split, config, features) for split in splits]
+
+
+def load_with_clips(
+    corpus: Corpus, split: str, sources: Sources, config: Config
+) -> tuple[Examples, Mapping[str, Clip]]:
+    """Return a split's examples without features, and its clips' files by id."""
+    corpus = _usable_rows(corpus, [split], config)
+    clips = find_clips(corpus, sources.video_folder())
+    return _examples(keep_clips(corpus, clips), split, config, None), clips
+
+
+def _usable_rows(corpus: Corpus, splits: Sequence[str], config: Config) -> Corpus:
+    for split in splits:
+        if split not in corpus.splits:
+            raise UserError(f"The data has no {split} split, only {', '.join(corpus.splits)}.")
+    also = {split: config.target.languages[1:] if split == "train" else () for split in splits}
+    return _keep_rows_with(corpus, _languages(config), also)
 
 
 def text_fingerprint(corpus: Corpus, split: str, config: Config) -> str:

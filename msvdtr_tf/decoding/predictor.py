@@ -29,7 +29,10 @@ class Hypothesis:
         source_pieces: The source's tokens, ending with `</s>`, if attention was requested.
         attention: If requested, the attention weights over `source`, `frames` or both. Each has one
             row for each of `pieces`, and a column for each source token or frame.
-        doubtful: Whether a translation is probably wrong. Only `search.protect` sets it.
+        doubtful: Whether it may well be wrong. The check sets it for a caption, and
+            `search.protect` for a translation.
+        confidence: The estimated chance, from 0 to 1, that a caption is true of its picture. None
+            if nothing checked it.
     """
 
     text: str
@@ -38,6 +41,7 @@ class Hypothesis:
     source_pieces: tuple[str, ...] = ()
     attention: dict[str, list[list[float]]] = field(default_factory=dict)
     doubtful: bool = False
+    confidence: float | None = None
 
 
 def stack_frames(clips: Sequence[np.ndarray], frames: int = 0) -> np.ndarray:

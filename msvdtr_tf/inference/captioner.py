@@ -1,20 +1,23 @@
 """Captions videos and images in one or more languages, whole or shot by shot."""
 
 import logging
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 from msvdtr_tf.catalog import DEFAULT_CAPTIONER, DEFAULT_TRANSLATOR
 from msvdtr_tf.corpus import Clip
 from msvdtr_tf.datasets.sources import PathLike
+from msvdtr_tf.decoding import Hypothesis
 from msvdtr_tf.errors import UserError
 from msvdtr_tf.inference.glossary import GlossarySource
 from msvdtr_tf.inference.parts import Part, split_file
 from msvdtr_tf.inference.segments import CaptionedFile, Segment
-from msvdtr_tf.inference.sentences import Batch, best_texts
+from msvdtr_tf.inference.sentences import Batch
 from msvdtr_tf.inference.trained import TrainedModel, load
-from msvdtr_tf.inference.translating import as_sentence, check_chain, translate_captions
+from msvdtr_tf.inference.translating import as_sentence, check_chain, translations_of
+from msvdtr_tf.inference.views import NO_SENTENCE
 from msvdtr_tf.language.codes import base_language, canonical
 from msvdtr_tf.progress import hidden_progress
 
@@ -38,6 +41,7 @@ class Captioner:
         translators: Models, named in the same ways, that translate from a language of `model`.
         frames: How many frames the model sees of each video or shot. By default, its own number.
         glossary: Terms and sentences with a fixed translation, as `with_glossary` takes them.
+        settings: Changes to how `model` decodes, as for `load`, such as `{"check.threshold": 0.7}`.
 
     Attributes:
         model: The loaded captioning model.
@@ -55,11 +59,14 @@ class Captioner:
         *,
         frames: int | None = None,
         glossary: GlossarySource | None = None,
+        settings: Mapping[str, Any] | None = None,
     ) -> None:
+        changes = {**(settings or {}), **({} if frames is None else {"video.frames": frames})}
         if not isinstance(model, TrainedModel):
-            model = load(model, None if frames is None else {"video.frames": frames})
-        elif frames is not None:
-            raise UserError("`frames` cannot change a loaded model. Give its name or folder.")
+            model = load(model, changes)
+        elif changes:
+            given = "settings" if settings else "frames"
+            raise UserError(f"`{given}` cannot change a loaded model. Give its name or folder.")
         if model.config.task != "caption" or model.needs is None:
             raise UserError(f"{model.run.path} is a translator, and `model` must be a captioner.")
         model.needs.require_origin()
@@ -204,18 +211,23 @@ class Captioner:
         parts = [part for part in parts if not part.cause]
         if not parts:
             return
-        batch = Batch.from_clips(self.model, parts, cache=False)
-        written: dict[TrainedModel, list[str]] = {}
-        texts = {}
+        written: dict[TrainedModel, list[Hypothesis]] = {}
+        sentences = {}
         with hidden_progress():  # one batch's bars would get in the way of the whole job's
+            batch = Batch.from_clips(self.model, parts, cache=False)
             for code, translator in translators.items():
                 writer = self._writer_for(translator) if translator else self._writers[code]
                 if writer not in written:
-                    written[writer] = best_texts(batch.decode(writer))
-                own = written[writer]
-                texts[code] = translate_captions(writer, translator, own) if translator else own
+                    written[writer] = [(best or [NO_SENTENCE])[0] for best in batch.decode(writer)]
+                sentences[code] = written[writer]
+                if translator:
+                    own = [each.text for each in written[writer]]
+                    sentences[code] = translations_of(writer, translator, own)
         for n, part in enumerate(parts):
-            part.finish({code: as_sentence(each[n], code) for code, each in texts.items()})
+            captions = {code: as_sentence(each[n].text, code) for code, each in sentences.items()}
+            steps = [each[n] for each in (*written.values(), *sentences.values())]
+            rated = [step.confidence for step in steps if step.confidence is not None]
+            part.finish(captions, min(rated, default=None), any(step.doubtful for step in steps))
 
     def _add_translator(self, model: Model) -> None:
         translator = model if isinstance(model, TrainedModel) else load(model)

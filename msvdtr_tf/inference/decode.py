@@ -54,10 +54,11 @@ class Decoded:
 
     @property
     def doubtful(self) -> list[bool]:
-        """Whether the translation of each input is probably wrong."""
+        """Whether each input's sentence, or the translation of that, may well be wrong."""
+        own = [bool(best) and best[0].doubtful for best in self.found]
         if self.translations is None:
-            return [bool(best) and best[0].doubtful for best in self.found]
-        return [each.doubtful for each in self.translations]
+            return own
+        return [mark or each.doubtful for mark, each in zip(own, self.translations, strict=True)]
 
     def lines(self) -> Iterator[str]:
         """Yield a line for each input of a translator, or `id<TAB>caption` for each good clip."""
@@ -79,10 +80,14 @@ class Decoded:
         for item, best, text, doubtful in results:
             known: dict[str, Any] = {"id": item.id, "source": item.source, "error": item.problem}
             known["translation"] = text if self.translations and best else None
+            seen: dict[str, Any] = {}
+            if item.view and best:
+                seen = {"kind": item.view.kind, "confidence": best[0].confidence}
             record = {
                 **{key: value for key, value in known.items() if value is not None},
                 "text": best[0].text if best else "",
                 "score": best[0].score if best else None,
+                **seen,
                 "doubtful": doubtful,
                 "n_best": [asdict(hypothesis) for hypothesis in best],
                 **self._place_of(item),
@@ -100,10 +105,11 @@ class Decoded:
         )
 
     def warn_of_doubts(self) -> None:
-        """Count the doubtful translations, and give the numbers of the first few inputs."""
+        """Count the doubtful sentences, and give the numbers of the first few inputs."""
         if numbers := [str(n) for n, doubtful in enumerate(self.doubtful, 1) if doubtful]:
-            message = "Doubtful translations, to be checked: %d of %d (input %s)."
-            logger.warning(message, len(numbers), len(self.items), name_some(numbers))
+            kind = "translations" if self.trained.config.reads_text else "captions"
+            message = "Doubtful %s, to be checked: %d of %d (input %s)."
+            logger.warning(message, kind, len(numbers), len(self.items), name_some(numbers))
 
     def raise_problems(self) -> None:
         """Raise a UserError that names each input that got no sentence or is damaged, if any."""
@@ -138,7 +144,9 @@ def decode_inputs(
     attention: bool = False,
 ) -> Decoded:
     """Do the work of the command `decode`, whose help describes the arguments."""
-    if not force:
+    if force:
+        trained = trained.without_check()  # a given sentence is scored on a blank clip too
+    else:
         trained.predictor(beam, n_best)  # a beam past its limit is refused before any extraction
     if translator:
         check_chain(trained, translator)

@@ -4,16 +4,25 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from msvdtr_tf.corpus import ReadOptions
+from msvdtr_tf.config import Config
+from msvdtr_tf.corpus import Corpus, ReadOptions
 from msvdtr_tf.corpus.filenames import MEDIA_ENDINGS
 from msvdtr_tf.corpus.reading.files import corpus_files
 from msvdtr_tf.corpus.split_record import SplitRecord, merge_places
 from msvdtr_tf.corpus.splits import Splitter
 from msvdtr_tf.datasets import run_splits
 from msvdtr_tf.datasets.examples import Examples
-from msvdtr_tf.datasets.sources import PathLike, Sources, load_examples, read_for, with_languages
+from msvdtr_tf.datasets.sources import (
+    PathLike,
+    Sources,
+    load_examples,
+    load_with_clips,
+    read_for,
+    with_languages,
+)
 from msvdtr_tf.decoding import Predictor
 from msvdtr_tf.errors import UserError
+from msvdtr_tf.inference.sentences import best_texts
 from msvdtr_tf.inference.trained import TrainedModel
 from msvdtr_tf.language.codes import canonical, language_code
 from msvdtr_tf.presets import changed
@@ -124,14 +133,31 @@ def evaluate(
     given = Sources(data, videos, features, read_options or ReadOptions())
     trained = in_asked_language(trained, given.read_options)
     predictor = trained.predictor(beam)  # a beam past its limit is refused before any extraction
-    examples = read_split(trained, split, given)
-    if incongruent:
-        examples = _with_other_clips(examples)
-    outputs = decode_examples(predictor, examples)
+    if trained.config.check.enabled and not sources_of(trained, given).features:
+        outputs = _check_videos(trained, split, given, beam, incongruent)
+    else:
+        examples = read_split(trained, split, given)
+        outputs = decode_examples(
+            predictor, _with_other_clips(examples) if incongruent else examples
+        )
     if trained.run.is_pretrained and not trained.config.reads_text:
         # It has not learned how this corpus uses capitals and punctuation, so those do not count.
         return replace(outputs, normalization="caption")
     return outputs
+
+
+def _check_videos(
+    trained: TrainedModel, split: str, given: Sources, beam: int | None, incongruent: bool
+) -> Outputs:
+    """Caption a split's files as `decode` does. The check needs their frames, not features."""
+    corpus, sources, config = _read_corpus(trained, split, given)
+    examples, clips = load_with_clips(corpus, split, sources, config)
+    target = trained.config.target
+    by_clip = examples.captions_by_clip(target)
+    shown = _other_clips(list(by_clip)) if incongruent else list(by_clip)
+    texts = best_texts(trained.decode(videos=[clips[clip] for clip in shown], beam=beam))
+    references, language = list(by_clip.values()), target.language or ""
+    return Outputs(texts, references, None, list(by_clip), language, target.normalize)
 
 
 def in_asked_language(trained: TrainedModel, options: ReadOptions) -> TrainedModel:
@@ -161,6 +187,14 @@ def input_files(trained: TrainedModel, given: Sources) -> Iterator[PathLike | No
 
 
 def read_split(trained: TrainedModel, split: str, given: Sources) -> Examples:
+    corpus, sources, config = _read_corpus(trained, split, given)
+    (examples,) = load_examples(corpus, [split], sources, config, trained.needs)
+    return examples
+
+
+def _read_corpus(
+    trained: TrainedModel, split: str, given: Sources
+) -> tuple[Corpus, Sources, Config]:
     _require_own_language(trained, given.read_options.target)
     sources, target = sources_of(trained, given), trained.config.target
     if not trained.run.has_own_data and not sources.data:
@@ -181,8 +215,7 @@ def read_split(trained: TrainedModel, split: str, given: Sources) -> Examples:
     for run, record in zip(trained.runs, records, strict=True):
         run_splits.warn_if_incomplete(run, record)
         run_splits.warn_of_trained_rows(keys, split, record.known(), str(run.path))
-    (examples,) = load_examples(corpus, [split], sources, config, trained.needs)
-    return examples
+    return corpus, sources, config
 
 
 def _choose_splitter(
@@ -251,12 +284,16 @@ def _with_other_clips(examples: Examples) -> Examples:
     if examples.features is None:
         raise UserError("`incongruent` needs a model that sees clips.")
     clips = examples.distinct_clips
+    others = dict(zip(clips, _other_clips(clips), strict=True))
+    return replace(examples, features=examples.features.renamed(others))
+
+
+def _other_clips(clips: list[str]) -> list[str]:
     if len(clips) < 2:
         raise UserError("`incongruent` needs at least two clips in the split.")
     # Half the list away, because neighbours are often cut from the same video.
     half = len(clips) // 2
-    others = dict(zip(clips, clips[half:] + clips[:half], strict=True))
-    return replace(examples, features=examples.features.renamed(others))
+    return clips[half:] + clips[:half]
 
 
 def decode_examples(predictor: Predictor, examples: Examples) -> Outputs:

@@ -2,12 +2,14 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise
 
 from msvdtr_tf.corpus import Clip
 from msvdtr_tf.errors import UserError, name_some
 from msvdtr_tf.inference.segments import CaptionedFile, Segment
 from msvdtr_tf.inference.sentences import Item
+from msvdtr_tf.inference.views import View
 from msvdtr_tf.video.inputs import Damage, UnreadableClip
 from msvdtr_tf.video.media import read_timeline
 from msvdtr_tf.video.shots import check_window, cut_into_shots, cut_into_windows, time_span
@@ -29,7 +31,9 @@ class Part(Item):
     count: int = 1
     is_last: bool = True
 
-    def finish(self, captions: dict[str, str]) -> None:
+    def finish(
+        self, captions: dict[str, str], confidence: float | None = None, doubtful: bool = False
+    ) -> None:
         """Add this part's segment to its file, and a segment with an `error` for what it lacks."""
         start, end = self.times
         if self.cause and self.count == 1:
@@ -42,7 +46,10 @@ class Part(Item):
             if after and end is not None and after[-1].end >= end:
                 end = min(end, after[-1].start)
             self._add_damage(before, captions)
-            self.file.segments.append(Segment(before[-1].end if before else start, end, captions))
+            start, view = before[-1].end if before else start, self.view or View()
+            self.file.segments.append(
+                Segment(start, end, captions, view.kind, confidence, doubtful, view.embedding)
+            )
             self._add_damage(after, captions)
 
     def _add_damage(self, damage: Sequence[Damage], languages: Iterable[str]) -> None:
@@ -82,7 +89,8 @@ def split_file(whole: Clip, shots: bool, window: float | None, max_pixels: int) 
         name = clips[0].id if clips else whole.id
         return [Part(name, Clip(whole.id, whole.path), file=file, times=times or (None, None))]
     spans = pairwise([*(clip.start for clip in clips), clips[-1].end])
+    part = partial(Part, file=file, count=len(clips), earlier=[])
     return [
-        Part(clip.id, clip, file=file, times=span, count=len(clips), is_last=clip is clips[-1])
+        part(clip.id, clip, times=span, is_last=clip is clips[-1])
         for clip, span in zip(clips, spans, strict=True)
     ]

@@ -1,8 +1,8 @@
 """Has a model write for a batch of inputs, of which some may be unreadable."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 from msvdtr_tf.corpus import Clip
@@ -10,6 +10,7 @@ from msvdtr_tf.datasets.examples import ClipArrays
 from msvdtr_tf.decoding import Hypothesis
 from msvdtr_tf.errors import UserError
 from msvdtr_tf.inference.trained import TrainedModel
+from msvdtr_tf.inference.views import View, clip_arrays
 from msvdtr_tf.storage.features import Features
 from msvdtr_tf.video.inputs import Damage
 
@@ -26,6 +27,8 @@ class Item:
         source: Its sentence, for a translator.
         cause: Why it cannot be decoded, if it cannot.
         damage: The stretches that its clip lacks. The rest of the clip still gets a sentence.
+        view: What its clip shows, once a captioner has looked at it.
+        earlier: The distinct pictures that its video has shown. All its parts share this list.
     """
 
     id: str | None = None
@@ -33,6 +36,8 @@ class Item:
     source: str | None = None
     cause: str | None = None
     damage: tuple[Damage, ...] = ()
+    view: View | None = None
+    earlier: list[View] = field(default_factory=list, repr=False)
 
     @property
     def problem(self) -> str | None:
@@ -57,11 +62,13 @@ class Batch:
         items: The inputs.
         features: The features of the clips, for a model that sees them.
         keys: The id in `features` of each item.
+        views: What each of those clips shows, if a captioner has looked at them.
     """
 
     items: Sequence[Item]
     features: Features | None = None
     keys: Sequence[str] = ()
+    views: Mapping[str, View] | None = None
 
     @classmethod
     def from_clips(cls, trained: TrainedModel, items: Sequence[Item], cache: bool = True) -> Self:
@@ -71,13 +78,15 @@ class Batch:
         for item in items:
             if item.clip and not item.cause:
                 numbered.setdefault(item.clip, replace(item.clip, id=str(len(numbered))))
-        extraction = trained.extract(numbered.values(), cache=cache)
+        earlier = {numbered[item.clip]: item.earlier for item in items if item.clip in numbered}
+        extraction, views = trained.view(list(numbered.values()), earlier, cache)
         for item in items:
             if item.clip in numbered:
+                item.view = views.get(numbered[item.clip].id) if views else None
                 item.cause = extraction.failures.get(numbered[item.clip])
                 item.damage = extraction.damage.get(numbered[item.clip], ())
         keys = [numbered[item.clip].id if item.clip in numbered else "" for item in items]
-        return cls(items, extraction.features, keys)
+        return cls(items, extraction.features, keys, views)
 
     def decode(
         self,
@@ -111,7 +120,8 @@ class Batch:
         source = [self.items[n].source or "" for n in places] if trained.config.reads_text else None
         if self.features is None:
             return source, None
-        return source, ClipArrays(self.features, [self.keys[n] for n in places])
+        keys = [self.keys[n] for n in places]
+        return source, clip_arrays(self.features, keys, self.views)
 
     def _in_place(self, results: list[list[Hypothesis]]) -> list[list[Hypothesis]]:
         """Give each item its result, and record a cause for a clip that got no sentence."""

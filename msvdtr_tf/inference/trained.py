@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from msvdtr_tf.catalog import usual_name
+from msvdtr_tf.catalog import DEFAULT_CHECKER, usual_name
 from msvdtr_tf.config import Config, SearchSettings
 from msvdtr_tf.corpus import Clip
 from msvdtr_tf.datasets.examples import ClipArrays
@@ -18,7 +18,9 @@ from msvdtr_tf.decoding import Hypothesis, Predictor, TextGenerator
 from msvdtr_tf.decoding.ensemble import EnsembleGenerator
 from msvdtr_tf.decoding.mbr import load_utility
 from msvdtr_tf.errors import UserError
+from msvdtr_tf.inference.checker import Checker
 from msvdtr_tf.inference.glossary import GlossarySource, add_glossary
+from msvdtr_tf.inference.views import View, ViewingPredictor, clip_arrays
 from msvdtr_tf.language.codes import canonical
 from msvdtr_tf.models import EncoderDecoder
 from msvdtr_tf.models.published import find_family, stand_in_run
@@ -36,8 +38,10 @@ logger = logging.getLogger(__name__)
 _OF_SAMPLING = ("temperature", "top_k", "top_p", "seed", "samples")
 LANGUAGE = "target.language"
 MOST_PREDICTORS = 4  # each holds a traced graph
+_NO_CHECK = {"check": {"enabled": False, "skip_blank": False}}
 _ADJUSTABLE = (
     "search.",
+    "check.",
     "degradation.",
     "source.max_length",
     "target.max_length",
@@ -69,6 +73,7 @@ class TrainedModel:
         self._extractor: FeatureExtractor | None = None
         if self.needs and self.needs.origin:
             self._extractor = FeatureExtractor(self.config.video, self.needs.origin)
+        self.checker = Checker(self.config.check)
 
     @property
     def config(self) -> Config:
@@ -105,6 +110,7 @@ class TrainedModel:
 
         Returns:
             For each input, up to `n_best` hypotheses: best first, or samples in the order drawn.
+            A blank video or image gets one, with an empty text. Only `videos` can be checked.
 
         Raises:
             UserError: If the inputs do not suit the model's task, a clip cannot be read, or
@@ -140,7 +146,7 @@ class TrainedModel:
             UserError: If the inputs do not suit the model's task, a clip cannot be read, or the
                 numbers of inputs and targets differ.
         """
-        sentences, clips = self._inputs(source, videos, features)
+        sentences, clips = self.without_check()._inputs(source, videos, features)
         count = len(sentences or clips or ())
         if len(targets) != count:
             raise UserError(f"There are {count} inputs and {len(targets)} sentences to score.")
@@ -170,7 +176,8 @@ class TrainedModel:
         generator = self.generator.with_search(changes)
         key = generator.config.search
         if (predictor := self._predictors.pop(key, None)) is None:
-            predictor = Predictor(generator, load_utility(self.run, generator.config))
+            utility = load_utility(self.run, generator.config)
+            predictor = ViewingPredictor(generator, utility, self.checker)
         self._predictors[key] = predictor  # the dictionary runs from least to most recently used
         if len(self._predictors) > MOST_PREDICTORS:
             del self._predictors[next(iter(self._predictors))]
@@ -201,8 +208,7 @@ class TrainedModel:
             return known
         old = self.generator.target_tokenizer
         new = Tokenizer(old.vocabulary, config.target.languages[0], old.normalization, old.sampling)
-        other = TrainedModel(self.run, replace(self.generator, config=config, target_tokenizer=new))
-        other.runs, other._extractor = self.runs, self._extractor
+        other = self._with(replace(self.generator, config=config, target_tokenizer=new))
         self._other_languages[tuple(config.target.languages)] = other
         return other
 
@@ -227,9 +233,20 @@ class TrainedModel:
         """
         if glossary is None:
             return self
-        other = TrainedModel(self.run, add_glossary(self.generator, glossary, self.run.path))
-        other.runs, other._extractor = self.runs, self._extractor
+        return self._with(add_glossary(self.generator, glossary, self.run.path))
+
+    def _with(self, generator: TextGenerator) -> "TrainedModel":
+        other = TrainedModel(self.run, generator)
+        other.runs, other._extractor, other.checker = self.runs, self._extractor, self.checker
         return other
+
+    def without_check(self) -> "TrainedModel":
+        """Leave out the check, and take every clip as it is, blank or not.
+
+        Returns:
+            A model that shares this one's weights.
+        """
+        return self._with(replace(self.generator, config=changed(self.config, _NO_CHECK)))
 
     def for_export(self) -> "TrainedModel":
         """Return the model with the search that its export will have.
@@ -270,12 +287,36 @@ class TrainedModel:
         Raises:
             UserError: If the model reads no video, or another tool made its training features.
         """
+        listed = [as_clip(clip, position) for position, clip in enumerate(clips)]
+        return self._require_extractor().extract(listed, cache=cache)
+
+    def view(
+        self, clips: Sequence[Clip], earlier: Mapping[Clip, list[View]], cache: bool
+    ) -> tuple[Extraction, dict[str, View] | None]:
+        """Look at clips as `decode` does, and extract the features of those that need a caption.
+
+        Args:
+            clips: The videos, time spans or images.
+            earlier: For a part of a video, the distinct pictures before it. New ones are added.
+            cache: As for `extract`. A frame that the check chose is not cached.
+
+        Returns:
+            The features, and what each clip shows by its id, or None if this model does not look.
+        """
+        check = self.config.check
+        if self.config.reads_text or not (check.enabled or check.skip_blank):
+            return self.extract(clips, cache=cache), None
+        from msvdtr_tf.inference.viewer import Viewer  # imports PyAV
+
+        viewer = Viewer(self.generator, self._require_extractor(), self.checker)
+        return viewer.view(clips, earlier, cache)
+
+    def _require_extractor(self) -> FeatureExtractor:
         if self.needs is None:
             raise UserError(f"{self.run.path} is a translator, which sees no clips.")
         self.needs.require_origin()
         assert self._extractor is not None
-        listed = [as_clip(clip, position) for position, clip in enumerate(clips)]
-        return self._extractor.extract(listed, cache=cache)
+        return self._extractor
 
     def _inputs(
         self,
@@ -296,9 +337,9 @@ class TrainedModel:
         clips: Sequence[np.ndarray] | None = None
         if videos is not None:
             listed = [as_clip(video, position) for position, video in enumerate(videos)]
-            extraction = self.extract(listed, cache=cache)
+            extraction, views = self.view(listed, {}, cache)
             extraction.raise_failures()
-            clips = ClipArrays(extraction.features, [clip.id for clip in listed])
+            clips = clip_arrays(extraction.features, [clip.id for clip in listed], views)
         elif isinstance(features, ClipArrays):
             clips = features  # checked where its ids are known, and never all in memory
         elif features is not None and self.needs:
@@ -374,7 +415,7 @@ def _load_one(run: PathLike, settings: Mapping[str, Any] | None) -> TrainedModel
 
 def _adjusted(stored: Config, settings: Mapping[str, Any]) -> Config:
     """Lay `settings` over a model's own, refusing those that training has fixed."""
-    config = changed(stored, user_settings(None, settings))
+    config = _with_check(changed(stored, user_settings(None, settings)), settings)
     architecture = find_architecture(stored.model.architecture)
     free = (*_ADJUSTABLE, *(f"model.{key}" for key in architecture.adjustable_settings))
     for key in settings:
@@ -388,9 +429,22 @@ def _adjusted(stored: Config, settings: Mapping[str, Any]) -> Config:
     return config
 
 
+def _with_check(config: Config, settings: Mapping[str, Any]) -> Config:
+    """Naming the check's model asks for the check. A catalog needs its folder's whole path."""
+    if "check.model" not in settings:
+        return config
+    model, folder = config.check.model, Path(config.check.model).expanduser()
+    if model != DEFAULT_CHECKER and folder.is_dir():
+        model = str(folder.resolve())
+    enabled = config.check.enabled or "check.enabled" not in settings
+    return changed(config, {"check": {"model": model, "enabled": enabled}})
+
+
 def open_generator(run: RunFolder, settings: Mapping[str, Any]) -> TextGenerator:
     config = _adjusted(run.read_config(), settings)
     refuse_local_folders(run, config, settings)
+    if settings.get("search.propose"):
+        raise UserError("search.propose is for the pretrained captioner. A run has its own prompt.")
     tokenizers = load_tokenizers(run, config)
     if not run.best_model.is_file():
         raise UserError(

@@ -102,7 +102,7 @@ def extract(
             features of the others, and of what decodes in a damaged one, are kept.
     """
     out, limit = Path(out), FrameLimit(settings.max_pixels if max_pixels is None else max_pixels)
-    chosen = _shard(_distinct(clips), *(shard or (1, 1)))
+    chosen = _shard(distinct_clips(clips), *(shard or (1, 1)))
     existing = FeatureStore(out).origin if FeatureStore.exists(out) else None
     _check_frames(settings, existing)
     origin = _origin(settings, existing)
@@ -187,7 +187,7 @@ class FeatureExtractor:
         Raises:
             UserError: If two clips share an id, or the backbone or the cache cannot be opened.
         """
-        distinct, limit = _distinct(clips), FrameLimit(self.settings.max_pixels)
+        distinct, limit = distinct_clips(clips), FrameLimit(self.settings.max_pixels)
         if cache:
             return self._through_cache(distinct, limit)
         arrays, failures = {}, {}
@@ -255,7 +255,7 @@ def _cache_for(origin: FeatureOrigin) -> Path:
     return cache_folder() / "features" / f"{origin.backbone}-{origin.frames}-{digest[:12]}"
 
 
-def _distinct(clips: Iterable[Clip]) -> list[Clip]:
+def distinct_clips(clips: Iterable[Clip]) -> list[Clip]:
     by_id: dict[str, Clip] = {}
     for clip in clips:
         if (other := by_id.setdefault(clip.id, clip)) != clip:

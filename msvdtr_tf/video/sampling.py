@@ -86,11 +86,17 @@ def sample_frames(
 
 
 def sample_distinct(
-    clip: Clip, frames: int, square: Square, limit: FrameLimit, ground: bool = True
+    clip: Clip,
+    frames: int,
+    square: Square,
+    limit: FrameLimit,
+    ground: bool = True,
+    middles: bool = False,
 ) -> Sampled:
     """Sample as `sample_frames` does, but return each repeated frame only once.
 
-    Without `ground`, transparency is ignored instead of being put on a plain ground.
+    Without `ground`, transparency is ignored instead of being put on a plain ground. With
+    `middles`, the frames are the middles of equal parts, which keeps clear of the clip's cuts.
     """
     start, end = _bounds(clip)
     timeline = read_timeline(clip, limit.pixels)
@@ -105,9 +111,9 @@ def sample_distinct(
     missing = _missing_parts(timeline, start, end)
     expected = Span(start or Fraction(0), end) if end else timeline.span
     expected = Span(start or expected.start, expected.end)
-    taken = _take(opener, start, end, _equal_steps(expected, frames), resizer)
+    taken = _take(opener, start, end, _equal_steps(expected, frames, middles), resizer)
     if taken.span != expected:  # only decoding tells for certain where a video starts and ends
-        taken = _take(opener, start, end, _equal_steps(taken.span, frames), resizer)
+        taken = _take(opener, start, end, _equal_steps(taken.span, frames, middles), resizer)
     damage = _merged([*missing, *_within(taken.sampled.damage, start, end)])
     if not damage and any(fault.end > (start or 0) for fault in taken.faults):
         logger.warning("%s has a few damaged frames, which are used as they decode.", clip.path)
@@ -156,10 +162,10 @@ def _bounds(clip: Clip) -> tuple[Fraction | None, Fraction | None]:
     return Fraction(str(start)) or None, end
 
 
-def _equal_steps(span: Span, count: int) -> list[Fraction]:
+def _equal_steps(span: Span, count: int, middles: bool) -> list[Fraction]:
     length = max(span.end - span.start, Fraction(0))
-    if count == 1:
-        return [span.start + length / 2]
+    if middles or count == 1:
+        return [span.start + length * (2 * part + 1) / (2 * count) for part in range(count)]
     return [span.start + length * step / (count - 1) for step in range(count)]
 
 

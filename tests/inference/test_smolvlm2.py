@@ -17,6 +17,7 @@ from msvdtr_tf.models.smolvlm2.files import PUBLISHED
 from msvdtr_tf.serving.checks import ServedModel
 from msvdtr_tf.training.state import TrainingState
 from tests.tiny_runs import TRANSFORMER
+from tests.tiny_siglip import write_siglip
 from tests.tiny_smolvlm2 import WIDTH, reference_features, write_base
 from tests.training.whole_runs import assert_same_training
 
@@ -65,15 +66,20 @@ def tuned(base, data, tmp_path_factory):
     return msvdtr_tf.fit(**data, init_from=base, settings=TRAINING, out=out)
 
 
-def test_a_name_captions_a_video_without_training(base, video, cli, monkeypatch):
+def test_a_name_captions_a_video_without_training(base, video, cli, monkeypatch, tmp_path):
     published = PUBLISHED["smolvlm2-256m"]
     unchecked = replace(published, files=dict.fromkeys(published.files))
     monkeypatch.setitem(PUBLISHED, "smolvlm2-256m", unchecked)
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(base))
     monkeypatch.setattr(huggingface_hub, "hf_hub_download", lambda _, name, **__: base / name)
-    result = cli("decode", "smolvlm2-256m", video, "--set", f"video.weights={base}", "--json")
+    assert msvdtr_tf.load("smolvlm2-256m").config.check.enabled
+    assert not msvdtr_tf.load(base).config.check.enabled  # a folder needs no network
+    flags = "--set", f"video.weights={base}", "--set", f"check.model={write_siglip(tmp_path)}"
+    result = cli("decode", "smolvlm2-256m", video, *flags, "--json")
     assert result.exit_code == 0, result.stderr
-    assert json.loads(result.stdout)["text"].startswith("A")
+    record = json.loads(result.stdout)
+    assert record["text"].endswith(".") and 0 <= record["confidence"] <= 1
+    assert len(record["n_best"][0]["attention"]["frames"]) == len(record["n_best"][0]["pieces"])
 
 
 def test_features_of_several_frames_follow_the_equations(base, video, pictures):

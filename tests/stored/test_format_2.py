@@ -36,8 +36,9 @@ def test_a_fine_tuned_smolvlm2_keeps_its_answers(captioner):
     with np.load(STORED / "features.npz") as stored:
         features = [stored[clip] for clip in ("train_red", "train_blue", "test_red")]
     assert_answers(captioner.decode(features=features), released("smolvlm2")["features"])
-    video = STORED / "videos/talk.mp4"
-    assert_answers(captioner.decode(videos=[video]), released("smolvlm2")["video"])
+    video = STORED / "videos/talk.mp4"  # its frames are flat colours, which now count as blank
+    assert captioner.decode(videos=[video])[0][0].text == ""
+    assert_answers(captioner.without_check().decode(videos=[video]), released("smolvlm2")["video"])
 
 
 @pytest.mark.parametrize("name", ["marian", "copying"])

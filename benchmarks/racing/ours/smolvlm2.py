@@ -31,7 +31,7 @@ class Captioning:
     """A video file to its greedy caption, one file after the other, with nothing cached."""
 
     def __init__(self, folder: str, base: str, videos: list[str]) -> None:
-        self._trained = load(base, {"search.beam": 1, "search.consensus": "none"})
+        self._trained = load(base, {"search.beam": 1, "search.propose": False}).without_check()
         video = self._trained.config.video
         self._backbone = load_backbone(video.backbone, video.weights and Path(video.weights))
         self._first, self._videos, self._captions = videos[0], cycle(videos), []

@@ -35,7 +35,7 @@ class SiglipScorer:
         self._folder = files.find_folder(str(model))
         self._config = files.read_config(self._folder)
         size = self._config.vision_config.image_size
-        self._embed_texts = _traced(self.text_vectors, tf.TensorSpec([None], tf.string))
+        self._embed_texts = _traced(self._text_vectors, tf.TensorSpec([None], tf.string))
         self._embed_pictures = _traced(self.picture_vectors, tf.TensorSpec([None, size, size, 3]))
 
     @property
@@ -94,6 +94,9 @@ class SiglipScorer:
         Returns:
             Float32 of shape `[N, width]`.
         """
+        return self._embed_texts(texts)  # the tower is traced once, however many graphs use it
+
+    def _text_vectors(self, texts: tf.Tensor) -> tf.Tensor:
         length = self._config.text_config.max_position_embeddings
         # Lower-casing would turn İ into an i and a combining dot.
         lower = tf.strings.lower(tf.strings.regex_replace(texts, "İ", "i"), "utf-8")
