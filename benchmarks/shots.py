@@ -73,9 +73,10 @@ def detect(frames: list[Thumbnail]) -> dict[str, list[int]]:
     """Return the frames at which shots start, both before and after short shots are merged."""
     transitions, starts = find_transitions(frames), [frame.start for frame in frames]
     edges = sorted({time for each in transitions for time in each.boundaries})
+    kept = shot_boundaries(transitions, starts[0], frames[-1].end)[1:-1]
     times = {
         "as detected": [time for time in edges if starts[0] < time < frames[-1].end],
-        "as used": shot_boundaries(transitions, starts[0], frames[-1].end)[1:-1],
+        "as used": [time for time in kept if time in edges],  # a long shot's parts are no cuts
     }
     return {name: [bisect_right(starts, time) - 1 for time in each] for name, each in times.items()}
 
