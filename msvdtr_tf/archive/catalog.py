@@ -90,7 +90,15 @@ class Catalog:
             return database.execute("SELECT count(*) FROM videos").fetchone()[0]
 
     def videos(self, offset: int = 0, limit: int | None = None) -> list[Video]:
-        """Return the videos in the order of their paths: at most `limit`, after `offset` others."""
+        """List the videos and images, a page at a time if need be.
+
+        Args:
+            offset: How many to pass over.
+            limit: The largest number to return, or None for all.
+
+        Returns:
+            The videos in the order of their paths.
+        """
         page = [-1 if limit is None else min(limit, _LARGEST_ID), min(offset, _LARGEST_ID)]
         with transaction(self.folder) as database:
             rows = database.execute(
@@ -99,27 +107,62 @@ class Catalog:
             return [read_video(database, row, self.folder) for row in rows]
 
     def video(self, video: int) -> Video:
-        """Return the video with this id."""
+        """Look up a video.
+
+        Args:
+            video: Its `id`.
+
+        Returns:
+            The video, with its counts of shots and of doubtful captions.
+        """
         with transaction(self.folder) as database:
             return read_video(database, _row(database, "video", video), self.folder)
 
     def shots(self, video: int) -> list[Shot]:
-        """Return the shots of the video with this id, in order of time."""
+        """List a video's shots.
+
+        Args:
+            video: The video's `id`.
+
+        Returns:
+            The shots in order of time.
+        """
         with transaction(self.folder) as database:
             return read_shots(database, _row(database, "video", video)["id"])
 
     def shot(self, shot: int) -> Shot:
-        """Return the shot with this id."""
+        """Look up a shot.
+
+        Args:
+            shot: Its `id`.
+
+        Returns:
+            The shot, with its latest corrections.
+        """
         with transaction(self.folder) as database:
             return read_shot(database, _row(database, "shot", shot))
 
     def result(self, video: int) -> CaptionedFile:
-        """Return the corrected captions of the video with this id, as `caption` returns them."""
+        """Read a video's captions in the form that `caption` returns.
+
+        Args:
+            video: The video's `id`.
+
+        Returns:
+            Its segments in all their languages, with any corrections.
+        """
         with transaction(self.folder) as database:
             return read_result(database, _row(database, "video", video)["id"])
 
     def suggestions(self, segment: Segment) -> dict[str, str]:
-        """Return what `Shot.suggestions` would hold for a segment that is not in the catalog."""
+        """Find the corrections that were made to shots with the same English caption.
+
+        Args:
+            segment: Any segment, whether or not it is in the catalog.
+
+        Returns:
+            The latest such correction in each language.
+        """
         with transaction(self.folder) as database:
             return read_suggestions(database, segment)
 

@@ -1,7 +1,6 @@
 """Tells whether a video or a model is the one from which stored captions were made."""
 
 import hashlib
-import json
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -53,7 +52,6 @@ def describe(model: TrainedModel) -> dict[str, Any]:
         digest.update(ops.convert_to_numpy(values[::step]).tobytes())
     return {
         "weights": digest.hexdigest(),
-        "glossary": hashlib.sha256(json.dumps(sorted(model.glossary.items())).encode()).hexdigest(),
         "settings": model.config.model_dump(mode="json", exclude=_IRRELEVANT, exclude_none=True),
         **({"glossary": model.generator.glossary.checksum()} if model.glossary else {}),
     }

@@ -118,7 +118,14 @@ class TextGenerator:
         return prepared
 
     def are_cut(self, sources: Sequence[str]) -> list[bool]:
-        """Say which sentences are too long to be translated whole. A protector divides them."""
+        """Say which sentences are too long to be translated whole.
+
+        Args:
+            sources: The sentences.
+
+        Returns:
+            A flag for each. With `search.protect` none is set, since long sentences are divided.
+        """
         if self.source_tokenizer is None or self.protector is not None:
             return [False] * len(sources)
         lengths = self.source_tokenizer(tf.constant(sources, tf.string)).row_lengths()

@@ -73,7 +73,14 @@ class CaptionedFile:
     timeline: Timeline | None = field(default=None, compare=False, repr=False)
 
     def in_languages(self, languages: Sequence[str]) -> Self:
-        """Return a copy that has the captions of these languages only, in this order."""
+        """Choose among the languages of the captions.
+
+        Args:
+            languages: The codes of the languages to keep, in the order that is wanted.
+
+        Returns:
+            A copy with those captions only. A language that it lacks gets empty captions.
+        """
         segments = [
             replace(segment, captions={code: segment.captions.get(code, "") for code in languages})
             for segment in self.segments
