@@ -2,7 +2,8 @@
 
     python benchmarks/speed.py --data DIR [--json] [--only KEY,...] [--set KEY=VALUE]... [--quick]
 
-DIR holds tatoeba, msvd/en, msvd/original_clips and flickr/en_de. Install the `bench` extra first.
+DIR holds tatoeba, msvd, flickr and footage. Install the extras `bench` and `ray` first. To compare
+`caption` with an earlier release, install that in another environment and give --release.
 
 Each side runs in its own process with one thread per core (choose the cores with taskset), and the
 sides take turns on the same batches. A ratio is the median over the rounds. It is reported only if
@@ -57,6 +58,7 @@ def main() -> None:
         metavar="KEY=VALUE",
         help="change the presets on both sides, as in target.vocabulary_size=8000",
     )
+    parser.add_argument("--release", metavar="PYTHON", help="the Python of an earlier release")
     parser.add_argument("--quick", action="store_true", help="tiny sizes, to see that it works")
     options, start = parser.parse_args(), time.perf_counter()
     if not options.data.is_dir():
@@ -70,7 +72,9 @@ def main() -> None:
         print(f"{time.perf_counter() - start:4.0f} s: {contest.__name__}", file=sys.stderr)
         with tempfile.TemporaryDirectory() as folder, ExitStack() as workers:
             settings = dict(options.set)
-            return contest(Track(options.data, Path(folder), options.quick, settings, workers))
+            return contest(
+                Track(options.data, Path(folder), options.quick, settings, workers, options.release)
+            )
 
     limit = max(hold(matrix_products).values())
     results, failures = {}, {}

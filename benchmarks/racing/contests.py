@@ -1,6 +1,7 @@
 """The benchmarks: which implementations run on which data, and the check that they agree."""
 
 import math
+import sys
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, field
@@ -11,6 +12,7 @@ import numpy as np
 
 from msvdtr_tf.presets import DEFAULT_PRESETS
 
+from .interview import write_interview
 from .race import Rounds, Side, race, ratio
 from .worker import Worker
 
@@ -54,10 +56,13 @@ class Track:
     quick: bool
     settings: Mapping[str, Any]
     workers: ExitStack
+    release: str | None = None  # the Python of an environment that has an earlier release
 
-    def start(self, side: str, arguments: Mapping[str, Any]) -> Worker:
+    def start(
+        self, side: str, arguments: Mapping[str, Any], python: str = sys.executable
+    ) -> Worker:
         arguments = {"folder": str(self.folder), **arguments}
-        return self.workers.enter_context(Worker(f"racing.{side}", arguments))
+        return self.workers.enter_context(Worker(f"racing.{side}", arguments, python))
 
     def subject(self, preset: str, corpus: Mapping[str, Any], settings: Mapping[str, Any]) -> Any:
         """The fields of `ours.subject.Subject`."""
@@ -171,6 +176,48 @@ def caption_video(track: Track) -> Result:
     return Result("videos/s", sides, ratios, {"share_of_equal_captions": equal})
 
 
+def caption_shots(track: Track) -> Result:
+    """Each clip is one shot, so that both releases do the same work whatever their detectors."""
+    arguments = {"videos": _shots(track), "videos_a_round": track.size(8), "shots": False}
+    sides = _against_release(track, "releases:Shots", arguments)
+    return Result("shots/s", sides, {"caption_shots": ("ours", "release")})
+
+
+def caption_interview(track: Track) -> Result:
+    photographs = sorted((track.data / "flickr/images").glob("*.jpg"))[:3]
+    write_interview(photographs, track.size(18, 4), video := track.folder / "interview.mp4")
+    arguments = {"videos": [str(video)], "videos_a_round": 1, "shots": True}
+    sides = _against_release(track, "releases:Shots", arguments)
+    return Result("shots/s", sides, {"caption_interview": ("ours", "release")})
+
+
+def first_caption(track: Track) -> Result:
+    sides = _against_release(track, "releases:FirstCaption", {"video": _shots(track)[0]})
+    return Result("starts/s", sides, {"first_caption": ("ours", "release")})
+
+
+def ray_workers(track: Track) -> Result:
+    arguments = {"videos": _shots(track)[: track.size(24, 6)], "untimed": 4}
+    workers = {
+        name: track.start("ours.cluster:Workers", {**arguments, "workers": count})
+        for name, count in {"two": 2, "one": 1}.items()
+    }
+    sides = race(workers, track.rounds(0, least=1))
+    return Result("shots/s", sides, {"ray_workers": ("two", "one")})
+
+
+def _shots(track: Track) -> list[str]:
+    return sorted(map(str, (track.data / "footage/val/clips").absolute().iterdir()))
+
+
+def _against_release(track: Track, side: str, arguments: Mapping[str, Any]) -> dict[str, Side]:
+    if track.release is None:
+        raise RuntimeError("It needs --release.")
+    pythons = {"ours": sys.executable, "release": track.release}
+    workers = {name: track.start(side, arguments, python) for name, python in pythons.items()}
+    return race(workers, track.rounds(60, least=3))
+
+
 def train_lora(track: Track) -> Result:
     arguments = {"base": _base(track), "corpus": str(track.data / "msvd/en")}
     arguments["captions_per_clip"] = track.size(16, 2)
@@ -251,6 +298,10 @@ CONTESTS: dict[str, Callable[[Track], Result]] = {
     "decode_beam12": decode_beam12,
     "extract": extract,
     "caption_video": caption_video,
+    "caption_shots": caption_shots,
+    "caption_interview": caption_interview,
+    "first_caption": first_caption,
+    "ray_workers": ray_workers,
     "train_lora": train_lora,
     "xla_over_graph": xla_over_graph,
     "sample_top_p": sample_top_p,

@@ -51,7 +51,9 @@ def usable_cores() -> int:
 class Worker:
     """Starts building `side`, a `module:Class`, at once. The first `ask` waits for that."""
 
-    def __init__(self, side: str, arguments: Mapping[str, Any]) -> None:
+    def __init__(
+        self, side: str, arguments: Mapping[str, Any], python: str = sys.executable
+    ) -> None:
         self._side = side
         paths = filter(None, [str(Path(__file__).parents[1]), os.environ.get("PYTHONPATH")])
         environment = {
@@ -60,7 +62,7 @@ class Worker:
             "CUDA_VISIBLE_DEVICES": "-1",
             "PYTHONPATH": os.pathsep.join(paths),
         }
-        command = [sys.executable, "-m", "racing.worker", side, json.dumps(arguments)]
+        command = [python, "-P", "-m", "racing.worker", side, json.dumps(arguments)]
         self._process = subprocess.Popen(
             command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, env=environment
         )
