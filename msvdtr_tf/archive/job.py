@@ -17,6 +17,7 @@ from msvdtr_tf.archive.recording import Recipe
 from msvdtr_tf.archive.result_files import name_fits
 from msvdtr_tf.archive.workers import Cluster, Task, caption_files
 from msvdtr_tf.catalog import DEFAULT_CAPTIONER
+from msvdtr_tf.corpus import Clip
 from msvdtr_tf.corpus.media_files import media_files
 from msvdtr_tf.datasets.sources import PathLike
 from msvdtr_tf.errors import UserError
@@ -172,14 +173,14 @@ class CaptionJob:
                 cause = "its name is too long to add an ending to"
                 yield CaptionedFile(file.id, file.path, error=cause)
                 continue
-            video = None
+            video, is_done = None, False
             with suppress(OSError):  # captioning it will say why it cannot be read
-                video = output.find_done(file, Content.of(file.path), recipe)
+                video, is_done = _reuse(output, file, captioner, recipe)
             if video is None:
                 pending.append(file)
                 continue
-            skipped += 1
-            if output.publish(video, file.path, languages):
+            skipped += is_done
+            if output.publish(video, file.path, languages) or not is_done:
                 result = replace(output.result(video), id=file.id, path=file.path)
                 yield result.in_languages(languages)
         if skipped:
@@ -211,3 +212,22 @@ class CaptionJob:
             logger.warning("Cannot caption %s%s: %s.", extent, result.path, result.error)
         elif not self.writer.is_timed and (result.segments[0].end or 0) > _LONG_VIDEO_SECONDS:
             logger.info("%s is long for one caption. `shots` gives one for each shot.", result.path)
+
+
+def _reuse(
+    output: OutputFolder, file: Clip, captioner: Captioner, recipe: Recipe
+) -> tuple[int | None, bool]:
+    """Return a file's id in the catalog, and whether it needed no work, not even a translation.
+
+    The id is None if the file must be captioned.
+    """
+    row = output.find_captioned(file, content := Content.of(file.path), recipe)
+    if row is None:
+        return None, False
+    if recipe.translated(row):
+        return row["id"], True
+    stored = output.uncorrected(row["id"])
+    if not (segments := captioner.translate_again(stored.segments, list(recipe.translators))):
+        return None, False
+    result = replace(stored, id=file.id, path=file.path, segments=segments)
+    return output.add(result, content, recipe), False

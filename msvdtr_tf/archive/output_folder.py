@@ -1,14 +1,16 @@
 """A job's side of its output folder: what is done there, and where new results go."""
 
 import os
+import sqlite3
 import unicodedata
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path, PurePath
 
 from msvdtr_tf.archive import database as tables
 from msvdtr_tf.archive.identity import Content
-from msvdtr_tf.archive.recording import Recipe, find_video, follow, holds, record
+from msvdtr_tf.archive.recording import Recipe, find_video, follow, holds, record, stored_shots
 from msvdtr_tf.archive.result_files import assign_files, turn_to_write, write_files
 from msvdtr_tf.archive.rows import read_result
 from msvdtr_tf.corpus import Clip
@@ -35,16 +37,16 @@ class OutputFolder:
         with tables.transaction(path, writes=True):  # fail before a model is loaded
             pass
 
-    def find_done(self, file: Clip, content: Content, recipe: Recipe) -> int | None:
-        """Return the file's id in the catalog, if its content was captioned with this recipe."""
+    def find_captioned(self, file: Clip, content: Content, recipe: Recipe) -> sqlite3.Row | None:
+        """Return the file's row in the catalog, if this recipe's captioner has seen its content."""
         stem = self.stems[file.path]
         with tables.transaction(self.path) as database:
             row = find_video(database, self.path, content, stem, recipe.is_timed)
-        if row is None or not recipe.made(row) or not holds(row, content):
+        if row is None or not recipe.captioned(row) or not holds(row, content):
             return None
         with tables.transaction(self.path, writes=True) as database:
             follow(database, self.path, row, content, file.id)
-        return row["id"]
+        return row
 
     def add(self, result: CaptionedFile, content: Content, recipe: Recipe) -> int:
         """Store new captions, and return their video's id in the catalog."""
@@ -63,6 +65,11 @@ class OutputFolder:
     def result(self, video: int) -> CaptionedFile:
         with tables.transaction(self.path) as database:
             return read_result(database, video)
+
+    def uncorrected(self, video: int) -> CaptionedFile:
+        with tables.transaction(self.path) as database:
+            segments = [segment for _, segment in stored_shots(database, video)]
+            return replace(read_result(database, video), segments=segments)
 
 
 def mirror(inputs: Sequence[Path], files: Sequence[Path]) -> dict[Path, PurePath]:

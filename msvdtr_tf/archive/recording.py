@@ -34,14 +34,14 @@ class Recipe:
     settings: dict[str, Any]
     translators: dict[str, Any]
 
-    def made(self, row: sqlite3.Row) -> bool:
-        """Tell whether a video's stored captions are complete and were made in this way."""
+    def captioned(self, row: sqlite3.Row) -> bool:
+        """Tell whether a video was read to its end, divided and captioned in this way."""
+        return row["error"] is None and json.loads(row["settings"]) == self.settings
+
+    def translated(self, row: sqlite3.Row) -> bool:
+        """Tell whether a video has all the languages, each from this recipe's translator."""
         stored = json.loads(row["translators"])
-        return (
-            row["error"] is None
-            and json.loads(row["settings"]) == self.settings
-            and all(stored.get(code, False) == each for code, each in self.translators.items())
-        )
+        return all(stored.get(code, False) == each for code, each in self.translators.items())
 
 
 def stored_path(folder: Path, path: Path) -> bytes:
@@ -98,10 +98,10 @@ def record(
     result: CaptionedFile,
 ) -> int:
     """Store a video's captions in place of those in `row`, and return the video's id."""
-    is_same_file = row is not None and row["sha256"] == content.sha256
+    is_same_file = row is not None and holds(row, content)
     translators, segments = recipe.translators, result.segments
     if row and is_same_file and json.loads(row["settings"]) == recipe.settings:
-        earlier = {(old.start, old.end): old for _, old in _stored_shots(database, row["id"])}
+        earlier = {(old.start, old.end): old for _, old in stored_shots(database, row["id"])}
         if all((new.start, new.end) in earlier for new in segments):  # keep the other languages
             translators = json.loads(row["translators"]) | translators
             segments = [
@@ -115,7 +115,7 @@ def record(
         "given_path": os.fsencode(result.path),
         "size": content.size,
         "changed": content.changed,
-        "sha256": content.sha256,
+        "sha256": row["sha256"] if row and is_same_file else content.sha256,
         "settings": json.dumps(recipe.settings),
         "translators": json.dumps(translators),
         "clock": stored_clock(result.timeline),
@@ -137,7 +137,7 @@ def _replace_shots(
 ) -> None:
     """A corrected shot keeps its id and its times, and the new shots fill the time around it."""
     kept, detached = [], 0
-    for shot, old in _stored_shots(database, video):
+    for shot, old in stored_shots(database, video):
         if database.execute("SELECT 1 FROM corrections WHERE shot = ?", [shot]).fetchone():
             new = max(segments, key=lambda segment: _overlap(segment, old))
             if is_same_file or _is_same_shot(old, new):
@@ -157,7 +157,8 @@ def _replace_shots(
         )
 
 
-def _stored_shots(database: sqlite3.Connection, video: int) -> list[tuple[int, Segment]]:
+def stored_shots(database: sqlite3.Connection, video: int) -> list[tuple[int, Segment]]:
+    """Return a video's shots as the models captioned them, each with its id."""
     rows = database.execute("SELECT * FROM shots WHERE video = ? ORDER BY start", [video])
     return [(row["id"], model_segment(row)) for row in rows]
 

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -228,6 +229,38 @@ class Captioner:
             steps = [each[n] for each in (*written.values(), *sentences.values())]
             rated = [step.confidence for step in steps if step.confidence is not None]
             part.finish(captions, min(rated, default=None), any(step.doubtful for step in steps))
+
+    def translate_again(
+        self, segments: Sequence[Segment], target: Languages = None
+    ) -> list[Segment] | None:
+        """Translate captions that `model` wrote earlier, without looking at the pictures.
+
+        Args:
+            segments: Its segments, with the captions in its own languages.
+            target: As for `caption`.
+
+        Returns:
+            Segments with the captions of `target`, or None if a caption that is needed is missing.
+        """
+        threshold, sentences = self.model.config.check.threshold, {}
+        for code in self.check_languages(target):
+            translator = self.translator_for(code)
+            source = base_language(translator.config.source.language or "") if translator else code
+            if any(source not in segment.captions for segment in segments):
+                return None
+            own = [segment.captions[source] for segment in segments]
+            if translator:
+                with hidden_progress():
+                    sentences[code] = translations_of(self._writer_for(translator), translator, own)
+            else:
+                sentences[code] = [Hypothesis(text, 0.0) for text in own]
+        results = []
+        for n, segment in enumerate(segments):
+            captions = {code: as_sentence(each[n].text, code) for code, each in sentences.items()}
+            doubtful = segment.confidence is not None and segment.confidence < threshold
+            doubtful |= any(each[n].doubtful for each in sentences.values())
+            results.append(replace(segment, captions=captions, doubtful=doubtful))
+        return results
 
     def _add_translator(self, model: Model) -> None:
         translator = model if isinstance(model, TrainedModel) else load(model)

@@ -5,6 +5,7 @@ import os
 import shutil
 import unicodedata
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import av
 import numpy as np
@@ -112,6 +113,26 @@ def test_a_new_format_or_language_is_written_from_the_catalog(caption, tmp_path,
     captions = json.loads((out / "a.en-tr.jsonl").read_bytes())["captions"]
     assert list(captions) == ["en", "tr"]
     assert captions["tr"].split()[0] in (out / "a.tr.srt").read_text("utf-8")
+
+
+def test_another_translator_needs_no_new_look_and_keeps_corrections(models, tmp_path, out):
+    video, catalog = film(tmp_path / "a.mp4", 2), partial(Catalog, out)
+    run = partial(msvdtr_tf.caption, video, model=models["model"], window=1, target="en,tr")
+    ((old, _),) = [each.segments for each in run(translator=models["translator"], output_dir=out)]
+    catalog().correct(catalog().shots(1)[1], "tr", "Düzeltildi.")
+    other = make_translator(tmp_path / "other")
+    for weight in other.model.weights:
+        weight.assign(-weight)
+    (expected,) = run(translator=other)
+    assert expected.segments[0].captions["tr"] != old.captions["tr"]
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(msvdtr_tf.Captioner, "caption_parts", None)
+        (result,) = run(translator=other, output_dir=out)
+    assert result.segments[0] == expected.segments[0]
+    assert result.segments[1].captions["tr"] == "Düzeltildi."
+    assert expected.segments[0].captions["tr"][:9] in (out / "a.tr.srt").read_text("utf-8")
+    assert run(translator=other, output_dir=out) == []
 
 
 def test_one_caption_for_the_whole_file_does_not_displace_its_shots(caption, tmp_path, out):
