@@ -5,9 +5,10 @@ from typing import Any
 
 import click
 
+from msvdtr_tf.errors import UserError
 from msvdtr_tf.serving.limits import RequestLimits
 
-from .run_options import PATH, POSITIVE, language_option, run_argument, set_option
+from .run_options import PATH, POSITIVE, glossary_option, run_argument, set_option
 from .startup import start_tensorflow
 
 
@@ -49,7 +50,18 @@ def _limit_option(name: str, what: str) -> Any:
     help="Include the backbone (the image model), so that requests can send JPEG or PNG frames "
     "instead of features.",
 )
-@language_option
+@click.option(
+    "--target",
+    metavar="LANG",
+    help="The language to write. If a captioner does not write it, the export translates, as "
+    "`caption` does.  [default: the language of --translator, or else the model's main one]",
+)
+@click.option(
+    "--translator",
+    metavar="MODEL",
+    help="Put this translator into a captioner's export.  [default: en-tr, where Turkish needs it]",
+)
+@glossary_option
 @set_option
 @_limit_option("characters", "a sentence")
 @_limit_option("frames", "a clip")
@@ -60,6 +72,9 @@ def export(
     format: str,
     quantization: str | None,
     with_backbone: bool,
+    target: str | None,
+    translator: str | None,
+    glossary: Path | None,
     settings: dict[str, Any],
     max_characters: int,
     max_frames: int,
@@ -73,12 +88,25 @@ def export(
     """
     limits = RequestLimits(max_characters, max_frames, max_pixels)
     start_tensorflow()
-    from msvdtr_tf import load
+    from msvdtr_tf import Captioner, load
+    from msvdtr_tf.datasets.sources import with_primary_language
     from msvdtr_tf.serving.export import export as export_model
 
+    trained = load(run, settings)
+    is_foreign = target is not None and with_primary_language(trained.config, target) is None
+    translates = bool(translator) or (is_foreign and trained.config.task == "caption")
+    model: Any
+    if translates:
+        model = Captioner(trained, translator or (), glossary=glossary)
+        model.check_languages(target)
+        if not with_backbone:
+            raise UserError("An export that translates captions takes frames. Add --with-backbone.")
+    else:
+        model = trained.with_glossary(glossary)
     folder = export_model(
-        load(run, settings),
+        model,
         out,
+        target=target,
         with_backbone=with_backbone,
         limits=limits,
         format=format,

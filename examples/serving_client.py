@@ -30,7 +30,7 @@ SCALING = (
 )
 
 
-def take_frames(video: Path, count: int, size: int) -> list[np.ndarray]:
+def take_frames(video: Path, count: int, size: int, middles: bool = False) -> list[np.ndarray]:
     """Return the frames on screen at equal steps in time, upright and resized to a square."""
     spans: list[tuple[int, int]] = []
     with av.open(video) as container:
@@ -40,7 +40,10 @@ def take_frames(video: Path, count: int, size: int) -> list[np.ndarray]:
                 pts = sum(spans[-1])
             spans.append((pts, frame.duration or 1))
     start, length = spans[0][0], sum(spans[-1]) - spans[0][0]
-    shares = [Fraction(step, count - 1) for step in range(count)] if count > 1 else [Fraction(1, 2)]
+    if middles or count == 1:
+        shares = [Fraction(2 * part + 1, 2 * count) for part in range(count)]
+    else:
+        shares = [Fraction(step, count - 1) for step in range(count)]
     chosen = [sum(pts <= start + share * length for pts, _ in spans) - 1 for share in shares]
     pictures = {}
     with av.open(video) as container:
@@ -57,8 +60,11 @@ def as_png(picture: np.ndarray) -> dict[str, str]:
     return {"b64": base64.b64encode(file.getvalue()).decode()}
 
 
-def make_request(video: Path, count: int, size: int, source: str | None = None) -> dict[str, Any]:
-    inputs: dict[str, Any] = {"frames": [[as_png(p) for p in take_frames(video, count, size)]]}
+def make_request(
+    video: Path, count: int, size: int, source: str | None = None, middles: bool = False
+) -> dict[str, Any]:
+    pictures = take_frames(video, count, size, middles)
+    inputs: dict[str, Any] = {"frames": [[as_png(picture) for picture in pictures]]}
     if source is not None:
         inputs["source"] = [source]
     return {"signature_name": "frames", "inputs": inputs}
@@ -75,9 +81,14 @@ def main() -> None:
     parser.add_argument(
         "--size", type=int, default=224, help="the frame size that `export` printed (default: 224)"
     )
+    parser.add_argument(
+        "--middles", action="store_true", help="take frames from the middles of equal parts"
+    )
     options = parser.parse_args()
     try:
-        request = make_request(options.video, options.frames, options.size, options.source)
+        request = make_request(
+            options.video, options.frames, options.size, options.source, options.middles
+        )
     except (av.FFmpegError, IndexError) as error:
         sys.exit(f"Cannot read a video from {options.video}: {error}")
     if options.url is None:

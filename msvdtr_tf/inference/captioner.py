@@ -126,6 +126,18 @@ class Captioner:
             self._add_translator(DEFAULT_TRANSLATOR)
         return self._translators[code]
 
+    def writer_for(self, language: str) -> TrainedModel:
+        """Return the model in the language that it writes on the way to `language`.
+
+        Args:
+            language: One of `languages`.
+
+        Returns:
+            The captioner, set to that language or to the one that its translator reads.
+        """
+        translator = self.translator_for(language)
+        return self._read_by(translator) if translator else self._writers[base_language(language)]
+
     def caption(
         self,
         files: Iterable[PathLike | Clip],
@@ -217,7 +229,7 @@ class Captioner:
         with hidden_progress():  # one batch's bars would get in the way of the whole job's
             batch = Batch.from_clips(self.model, parts, cache=False)
             for code, translator in translators.items():
-                writer = self._writer_for(translator) if translator else self._writers[code]
+                writer = self.writer_for(code)
                 if writer not in written:
                     written[writer] = [(best or [NO_SENTENCE])[0] for best in batch.decode(writer)]
                 sentences[code] = written[writer]
@@ -264,7 +276,7 @@ class Captioner:
 
     def _add_translator(self, model: Model) -> None:
         translator = model if isinstance(model, TrainedModel) else load(model)
-        check_chain(self._writer_for(translator), translator)
+        check_chain(self._read_by(translator), translator)
         code = base_language(translator.config.target.language or "")
         if code in self._translators:
             raise UserError(f"Two translators write {code}. Leave one of them out.")
@@ -272,5 +284,5 @@ class Captioner:
             logger.warning("%s is not used, as the model writes %s.", translator.run.path, code)
         self._translators[code] = translator.with_glossary(self._glossary)
 
-    def _writer_for(self, translator: TrainedModel) -> TrainedModel:
+    def _read_by(self, translator: TrainedModel) -> TrainedModel:
         return self._writers.get(base_language(translator.config.source.language or ""), self.model)

@@ -443,7 +443,7 @@ def _with_check(config: Config, settings: Mapping[str, Any]) -> Config:
 def open_generator(run: RunFolder, settings: Mapping[str, Any]) -> TextGenerator:
     config = _adjusted(run.read_config(), settings)
     refuse_local_folders(run, config, settings)
-    if settings.get("search.propose"):
+    if config.search.propose and "search.propose" in settings:
         raise UserError("search.propose is for the pretrained captioner. A run has its own prompt.")
     tokenizers = load_tokenizers(run, config)
     if not run.best_model.is_file():

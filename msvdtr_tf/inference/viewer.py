@@ -35,6 +35,12 @@ _are_blank = tf.function(
 )
 
 
+def chooses_frame(generator: TextGenerator) -> bool:
+    """Tell whether the check chooses the frame. A run keeps the frames that it was trained on."""
+    config = generator.config
+    return config.check.enabled and proposes(generator) and config.video.frames == 1
+
+
 class Viewer:
     """Looks at clips for one captioner, as its `check` settings say."""
 
@@ -44,15 +50,14 @@ class Viewer:
         self._extractor, self._checker = extractor, checker
         self._settings = generator.config.check
         self._limit = FrameLimit(generator.config.video.max_pixels)
-        # A run keeps the frames that it was trained on.
-        self._chooses_frame = proposes(generator) and generator.config.video.frames == 1
+        self._chooses_frame = chooses_frame(generator)
 
     def view(
         self, clips: Sequence[Clip], earlier: Mapping[Clip, list[View]], cache: bool
     ) -> tuple[Extraction, dict[str, View]]:
         """Do the work of `TrainedModel.view`."""
         clips = distinct_clips(clips)
-        if self._settings.enabled and self._chooses_frame:
+        if self._chooses_frame:
             return self._view_chosen_frames(clips, earlier)
         if self._settings.enabled:
             sampled = self._sample_all(clips, _SMALL)

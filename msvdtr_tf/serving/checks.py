@@ -64,6 +64,13 @@ def make_probes(
     return probes
 
 
+def make_picture_probe(backbone: Backbone) -> Probe:
+    """Return a request of a black picture and a coloured one, for an export of a `Captioner`."""
+    (picture,) = _pictures(np.random.default_rng(0), 1, backbone.size)
+    files = [[tf.io.encode_png(each).numpy()] for each in (np.zeros_like(picture), picture)]
+    return Probe(FRAMES, {"frames": np.array(files, object)}, None, None)
+
+
 def _sentences(generator: TextGenerator) -> list[str]:
     """Return a known sentence, one that needs normalising and degrading, and an empty one."""
     tokenizer = generator.source_tokenizer

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import ClassVar
 
 import numpy as np
@@ -15,8 +16,17 @@ from tensorflow_serving.config.model_server_config_pb2 import ModelServerConfig
 
 from msvdtr_tf.decoding.mbr import load_utility
 from msvdtr_tf.errors import UserError
+from msvdtr_tf.inference.captioner import Captioner
 from msvdtr_tf.inference.trained import TrainedModel
-from msvdtr_tf.serving.checks import Probe, ServedModel, find_obstacles, make_probes
+from msvdtr_tf.inference.viewer import chooses_frame
+from msvdtr_tf.serving.caption_graph import UNCHECKED, CaptionGraph
+from msvdtr_tf.serving.checks import (
+    Probe,
+    ServedModel,
+    find_obstacles,
+    make_picture_probe,
+    make_probes,
+)
 from msvdtr_tf.serving.limits import RequestLimits
 from msvdtr_tf.serving.signatures import FRAMES, N_BEST, save_model
 from msvdtr_tf.storage.atomic import atomic_folder, write_text
@@ -25,7 +35,9 @@ from msvdtr_tf.video import Backbone, feature_origin, load_backbone
 
 logger = logging.getLogger(__name__)
 
+Answer = dict[str, np.ndarray]
 _SCORE_TOLERANCE = 1e-3  # a session may fuse ops differently, which changes the rounding
+_CONFIDENCE_TOLERANCE = 0.05  # the graph resizes a run's frames for the check with another library
 _CHECKING_DEVICE = "/CPU:0"  # a GPU multiplies in TF32, which would exceed that tolerance
 # A server that watches the folder ignores these, because their names are not numbers.
 _DRAFT, _LOCK = ".unfinished", ".export-lock"
@@ -53,37 +65,52 @@ class SavedModelFormat:
 
     def write(self, trained: TrainedModel, base: Path) -> Path:
         """Add a version to the folder `base`, and return it."""
-        if set("[\\") & set(base.as_posix()):
-            raise UserError(
-                f"TensorFlow cannot load a model from {base}: it reads [ and \\ in a path as a "
-                "pattern. Give another `out`."
-            )
-        limits = self.limits
-        if trained.model.max_frames:
-            limits = replace(limits, frames=min(limits.frames, trained.model.max_frames))
+        limits = self._limits_for(trained)
         backbone = _load_backbone(trained, limits) if self.with_backbone else None
         with new_version(base) as (draft, version):
             logger.info("Exporting %s, and checking the export against it.", trained.run.path)
             with tf.device(_CHECKING_DEVICE):
                 probes = make_probes(trained.generator, backbone, limits)
             utility = load_utility(trained.run, trained.config)
-            try:
+            with _writing_to(base):
                 save_model(draft, trained.generator, backbone, limits, utility)
                 write_warmup(draft, probes)
-            except tf.errors.OpError as error:
-                raise UserError(f"Cannot write to {base}: {error.message}") from error
-            if obstacles := find_obstacles(draft):
-                raise UserError(
-                    "Nothing was exported, because the stock server could not run this model. It "
-                    f"holds {'; '.join(obstacles)}."
-                )
             with tf.device(_CHECKING_DEVICE):
-                _compare(draft, trained, probes)
+                _compare(trained, probes, _answers(draft, probes))
             write_configs(base)
         return version
 
+    def write_captioner(
+        self, writer: TrainedModel, translator: TrainedModel | None, base: Path
+    ) -> Path:
+        """Add a version that goes from frames to the sentence that `caption` gives."""
+        limits = self._limits_for(writer)
+        backbone = _load_backbone(writer, limits, middles=chooses_frame(writer.generator))
+        with new_version(base) as (draft, version):
+            logger.info("Exporting %s, and checking the export against it.", writer.run.path)
+            probes = [make_picture_probe(backbone)]
+            with _writing_to(base):
+                CaptionGraph(writer, translator, backbone, limits).save(draft)
+                write_warmup(draft, probes)
+            with tf.device(_CHECKING_DEVICE):
+                _compare_captions(writer, translator, probes[0], _answers(draft, probes)[0])
+            write_configs(base)
+        return version
 
-def _load_backbone(trained: TrainedModel, limits: RequestLimits) -> Backbone:
+    def _limits_for(self, trained: TrainedModel) -> RequestLimits:
+        most = trained.model.max_frames or self.limits.frames
+        return replace(self.limits, frames=min(self.limits.frames, most))
+
+
+@contextmanager
+def _writing_to(base: Path) -> Iterator[None]:
+    try:
+        yield
+    except tf.errors.OpError as error:
+        raise UserError(f"Cannot write to {base}: {error.message}") from error
+
+
+def _load_backbone(trained: TrainedModel, limits: RequestLimits, middles: bool = False) -> Backbone:
     if trained.needs is None:
         raise UserError(
             f"{trained.run.path} is a translator, which sees no clips. Leave out `with_backbone`."
@@ -105,22 +132,32 @@ def _load_backbone(trained: TrainedModel, limits: RequestLimits) -> Backbone:
         raise UserError(
             f"`limits.pixels` must be at least {backbone.size**2}, for {backbone.name}."
         )
+    count = trained.config.check.frames if middles else origin.frames
+    where = ", from the middles of equal parts" if middles else ""
     logger.info(
-        "For the signature %s, send %d frames a video; %s sees them at %d x %d pixels.",
-        *(FRAMES, origin.frames, backbone.name, backbone.size, backbone.size),
+        "For the signature %s, send %d frames a video%s; %s sees them at %d x %d pixels.",
+        *(FRAMES, count, where, backbone.name, backbone.size, backbone.size),
     )
     return backbone
 
 
-def _compare(draft: Path, trained: TrainedModel, probes: Sequence[Probe]) -> None:
-    """Load the draft as the server would, and compare its answers with the run's."""
+def _answers(draft: Path, probes: Sequence[Probe]) -> list[Answer]:
+    """Load the draft as the server would, and send it the probes."""
+    if obstacles := find_obstacles(draft):
+        raise UserError(
+            "Nothing was exported, because the stock server could not run this model. It "
+            f"holds {'; '.join(obstacles)}."
+        )
     try:
         with ServedModel(draft) as served:
-            answers = [served.predict(probe.signature, probe.inputs) for probe in probes]
+            return [served.predict(probe.signature, probe.inputs) for probe in probes]
     except tf.errors.OpError as error:
         raise UserError(
             f"Nothing was exported, because it does not run: {error.message}"
         ) from error
+
+
+def _compare(trained: TrainedModel, probes: Sequence[Probe], answers: Sequence[Answer]) -> None:
     for probe, answer in zip(probes, answers, strict=True):
         n_best = trained.config.search.beam if probe.signature == N_BEST else 1
         expected = trained.decode(probe.source, features=probe.features, n_best=n_best)
@@ -138,12 +175,39 @@ def _compare(draft: Path, trained: TrainedModel, probes: Sequence[Probe]) -> Non
                 )
 
 
+def _compare_captions(
+    writer: TrainedModel, translator: TrainedModel | None, probe: Probe, answer: Answer
+) -> None:
+    captioner = Captioner(writer, [translator] if translator else [])
+    with TemporaryDirectory() as folder:
+        files = [Path(folder, f"{n}.png") for n in range(len(answer["text"]))]
+        for file, (picture,) in zip(files, probe.inputs["frames"], strict=True):
+            file.write_bytes(picture)
+        results = captioner.caption(files, (translator or writer).config.target.language)
+    for row, result in enumerate(results):
+        (segment,) = result.segments
+        confidence = UNCHECKED if segment.confidence is None else segment.confidence
+        wanted = segment.kind, *segment.captions.values(), confidence
+        found = answer["kind"][row].decode(), answer["text"][row].decode()
+        rating = float(answer["confidence"][row])
+        if found != wanted[:2] or abs(rating - confidence) > _CONFIDENCE_TOLERANCE:
+            raise UserError(
+                f"Nothing was exported, because it answers {(*found, rating)} where `caption` "
+                f"answers {wanted}. Please report this."
+            )
+
+
 @contextmanager
 def new_version(base: Path) -> Iterator[tuple[Path, Path]]:
     """Yield a hidden folder to fill, and the next version's path, which it gets on success.
 
     Exports to one folder take turns, so a draft that is found there was left by a killed one.
     """
+    if set("[\\") & set(base.as_posix()):
+        raise UserError(
+            f"TensorFlow cannot load a model from {base}: it reads [ and \\ in a path as a "
+            "pattern. Give another `out`."
+        )
     try:
         if (base / "saved_model.pb").exists():
             raise UserError(

@@ -16,6 +16,7 @@ from msvdtr_tf.serving.limits import RequestLimits
 from msvdtr_tf.text import Tokenizer
 from msvdtr_tf.text.degradation import degrade_in_graph
 from msvdtr_tf.video import Backbone
+from msvdtr_tf.video.inputs import Square
 
 BEST, N_BEST, FRAMES = "serving_default", "n_best", "frames"
 NO_SENTENCE = -1e9  # the score of an unfilled n-best slot: JSON has no minus infinity
@@ -31,47 +32,48 @@ def save_model(
     utility: GraphUtility | None = None,
 ) -> None:
     """Write a SavedModel. A `backbone` adds the signature `frames`, and a `utility` adds MBR."""
-    generator = replace(
-        generator,
-        target_tokenizer=_without_paths(generator.target_tokenizer),
-        source_tokenizer=generator.source_tokenizer and _without_paths(generator.source_tokenizer),
-    )
+    generator = without_paths(generator)
     specs = generator.input_specs
     # Traced once, so that the file holds one search however many signatures call it.
-    search = _trace(lambda inputs: _search(generator, utility, inputs, limits), specs)
+    n_best = trace(lambda inputs: search(generator, utility, inputs, limits), specs)
 
     def best(inputs: Tensors) -> Tensors:
-        found = search(inputs)
+        found = n_best(inputs)
         return {name: rows[:, 0] for name, rows in found.items() if name != "count"}
 
-    signatures = {BEST: _trace(best, specs), N_BEST: search}
-    # Track only what the graph reads. A Keras model would also save its layers and random state.
-    root = tf.Module()
-    root.weights = [weight.value for weight in generator.model.weights]
-    root.tokenizers = list(filter(None, [generator.target_tokenizer, generator.source_tokenizer]))
-    root.utility, root.protector = utility, generator.protector
+    signatures = {BEST: trace(best, specs), N_BEST: n_best}
+    root = tracked_parts(generator, utility)
     if backbone is not None:
 
         def from_frames(inputs: Tensors) -> Tensors:
             rest = dict(inputs)
-            frames = check_frames(rest.pop("frames"), limits)
+            frames = check_files(check_frames(rest.pop("frames"), limits))
             return best({**rest, "features": describe_frames(frames, backbone, limits)})
 
         frame_specs = {name: spec for name, spec in specs.items() if name != "features"}
         frame_specs["frames"] = tf.TensorSpec([None, None], tf.string, name="frames")
-        signatures[FRAMES] = _trace(from_frames, frame_specs)
+        signatures[FRAMES] = trace(from_frames, frame_specs)
         root.backbone = [weight.value for weight in backbone.model.weights]
     options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
     tf.saved_model.save(root, str(folder), signatures, options)
 
 
-def _trace(
+def tracked_parts(generator: TextGenerator, utility: GraphUtility | None) -> tf.Module:
+    """Track only what the graph reads. A Keras model would also save its layers and seeds."""
+    root = tf.Module()
+    root.weights = [weight.value for weight in generator.model.weights]
+    root.tokenizers = list(filter(None, [generator.target_tokenizer, generator.source_tokenizer]))
+    root.utility, root.protector = utility, generator.protector
+    return root
+
+
+def trace(
     function: Callable[[Tensors], Tensors], specs: Mapping[str, tf.TensorSpec]
 ) -> Callable[[Tensors], Tensors]:
     return tf.function(function, input_signature=[specs], autograph=False, jit_compile=False)
 
 
-def _search(
+def search(
     generator: TextGenerator, utility: GraphUtility | None, inputs: Tensors, limits: RequestLimits
 ) -> Tensors:
     """Return what `generate` does but the ids, and the `count` of sentences in each row."""
@@ -103,6 +105,14 @@ def _search(
     }
     problem = "No sentence has a finite score: the features or the model's weights overflow."
     return require_each(result, filled[:, 0], problem)
+
+
+def without_paths(generator: TextGenerator) -> TextGenerator:
+    return replace(
+        generator,
+        target_tokenizer=_without_paths(generator.target_tokenizer),
+        source_tokenizer=generator.source_tokenizer and _without_paths(generator.source_tokenizer),
+    )
 
 
 def _without_paths(tokenizer: Tokenizer) -> Tokenizer:
@@ -188,23 +198,19 @@ def _check_frame_count(clips: tf.Tensor, limits: RequestLimits) -> tf.Tensor:
     return require(clips, frames <= limits.frames, message, frames)
 
 
+def check_files(frames: tf.Tensor) -> tf.Tensor:
+    known = _starts_with(frames, _JPEG_START) | _starts_with(frames, _PNG_START)
+    good = tf.reduce_all(known | tf.equal(frames, ""), axis=1)
+    return require_each(frames, good, "A frame is not a JPEG or PNG file.")
+
+
 def describe_frames(frames: tf.Tensor, backbone: Backbone, limits: RequestLimits) -> tf.Tensor:
     """Turn files `[batch, frames]` into features, and each empty string into a row of zeros."""
-    present = tf.not_equal(frames, "")
-    known = _starts_with(frames, _JPEG_START) | _starts_with(frames, _PNG_START)
-    good = tf.reduce_all(known | ~present, axis=1)
-    frames = require_each(frames, good, "A frame is not a JPEG or PNG file.")
-    places = tf.where(present)
+    places = tf.where(tf.not_equal(frames, ""))
     distinct, order = tf.unique(tf.gather_nd(frames, places))  # a short clip repeats its frames
 
     def describe(files: tf.Tensor) -> tf.Tensor:
-        pictures = tf.map_fn(
-            lambda file: _read_picture(file, backbone, limits),
-            files,
-            fn_output_signature=tf.TensorSpec([backbone.size, backbone.size, 3]),
-            parallel_iterations=4,
-        )
-        return backbone.model(pictures, training=False)
+        return backbone.model(read_pictures(files, backbone.square, limits), training=False)
 
     rows = in_slices(describe, distinct, backbone.batch_size, tf.zeros([0, backbone.width]))
     shape = tf.concat([tf.shape(frames, tf.int64), [backbone.width]], axis=0)
@@ -212,11 +218,20 @@ def describe_frames(frames: tf.Tensor, backbone: Backbone, limits: RequestLimits
     return tf.ensure_shape(features, [None, None, backbone.width])
 
 
+def read_pictures(files: tf.Tensor, square: Square, limits: RequestLimits) -> tf.Tensor:
+    return tf.map_fn(
+        lambda file: _read_picture(file, square, limits),
+        files,
+        fn_output_signature=tf.TensorSpec([square.size, square.size, 3]),
+        parallel_iterations=4,
+    )
+
+
 def _starts_with(files: tf.Tensor, start: bytes) -> tf.Tensor:
     return tf.equal(tf.strings.substr(files, 0, len(start)), start)
 
 
-def _read_picture(file: tf.Tensor, backbone: Backbone, limits: RequestLimits) -> tf.Tensor:
+def _read_picture(file: tf.Tensor, square: Square, limits: RequestLimits) -> tf.Tensor:
     """Decode and resize as `msvdtr_tf.video` does. A picture of that size keeps its pixels."""
     sides = tf.cond(
         _starts_with(file, _JPEG_START),
@@ -230,7 +245,7 @@ def _read_picture(file: tf.Tensor, backbone: Backbone, limits: RequestLimits) ->
     file = require(file, tf.reduce_prod(tf.cast(sides, tf.int64)) <= limits.pixels, message, sides)
     # This op reads PNG too. Its default DCT is not Pillow's, which `decode` reads JPEG with.
     picture = tf.io.decode_jpeg(file, channels=3, dct_method="INTEGER_ACCURATE")
-    size, method = backbone.square
+    size, method = square
     resized = tf.image.resize(picture, [size, size], method, antialias=True)
     return tf.clip_by_value(tf.round(resized), 0, 255)  # Lanczos overshoots at sharp edges
 

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from msvdtr_tf.corpus.model import Clip
+from msvdtr_tf.corpus.sample import SIZE, write_video
 from msvdtr_tf.video import sample_frames
 
 CLIENT = Path(__file__).parents[2] / "examples/serving_client.py"
@@ -26,6 +27,15 @@ def test_the_client_takes_the_frames_that_training_takes(name, tmp_path):
             container.mux(stream.encode(av.VideoFrame.from_ndarray(pixels)))
         container.mux(stream.encode())
     assert_same_frames(tmp_path / name)
+
+
+def test_the_client_takes_the_frames_that_the_check_takes(tmp_path):
+    write_video(
+        path := tmp_path / "clip.mp4",
+        [np.full((SIZE, SIZE, 3), 9 * n, np.uint8) for n in range(20)],
+    )
+    taken = runpy.run_path(CLIENT)["take_frames"](path, 3, 32, middles=True)
+    assert [round(picture.mean() / 9) for picture in taken] == [3, 10, 16]
 
 
 def test_it_does_so_for_real_clips(real_data):

@@ -116,6 +116,15 @@ class SiglipScorer:
         """
         return tf.math.l2_normalize(self._picture_tower(self._resize(pictures)), 1)
 
+    def tracked_parts(self) -> list[object]:
+        """Load both towers, and return what a SavedModel must track to use them.
+
+        Returns:
+            The tokenizer and the variables.
+        """
+        weights = [*self._picture_tower.weights, *self._text_tower.weights]
+        return [self._tokenizer, *(weight.value for weight in weights)]
+
     def _resize(self, pictures: tf.Tensor | np.ndarray) -> tf.Tensor:
         size = self._config.vision_config.image_size
         if tuple(pictures.shape[-3:-1]) == (size, size):
