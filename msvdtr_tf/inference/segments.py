@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
 
@@ -16,7 +16,9 @@ from msvdtr_tf.inference.subtitles import (
     merge_cues,
 )
 from msvdtr_tf.language.codes import base_language
-from msvdtr_tf.video.timeline import Timeline
+
+if TYPE_CHECKING:
+    from msvdtr_tf.video.timeline import Timeline  # imports PyAV, which a translator does not need
 
 Kind = Literal["scene", "text", "blank"]
 
@@ -70,7 +72,7 @@ class CaptionedFile:
     path: Path
     segments: list[Segment] = field(default_factory=list)
     error: str | None = None
-    timeline: Timeline | None = field(default=None, compare=False, repr=False)
+    timeline: "Timeline | None" = field(default=None, compare=False, repr=False)
 
     def in_languages(self, languages: Sequence[str]) -> Self:
         """Choose among the languages of the captions.

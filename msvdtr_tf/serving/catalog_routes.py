@@ -67,7 +67,7 @@ class Correction(BaseModel):
 
 async def _served_catalog(request: Request) -> Catalog:
     if (catalog := request.app.state.catalog) is None:
-        raise HTTPException(404, "This server has no catalog. Start it with --catalog.")
+        raise HTTPException(404, "This server has no catalog. Run: msvdtr-tf serve --catalog DIR")
     return catalog
 
 

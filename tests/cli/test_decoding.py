@@ -12,14 +12,12 @@ from msvdtr_tf.decoding import Hypothesis
 from msvdtr_tf.inference.decode import subtitle, translate_captions
 from msvdtr_tf.inference.subtitles import Cue, format_subtitles, merge_cues
 from msvdtr_tf.inference.trained import TrainedModel
-from msvdtr_tf.video import feature_origin, load_backbone
-from tests.untrained_runs import make_run
+from tests.untrained_runs import make_captioner, make_run
 
 
 @pytest.fixture(scope="module")
 def captioner(tmp_path_factory):
-    origin, width = feature_origin("pixels", 2), load_backbone("pixels").width
-    return make_run(tmp_path_factory.mktemp("run"), "lstm-captioner", origin=origin, width=width)
+    return make_captioner(tmp_path_factory.mktemp("run"), "tr")
 
 
 @pytest.fixture(scope="module")
