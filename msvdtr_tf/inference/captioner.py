@@ -263,7 +263,7 @@ class Captioner:
             own = [segment.captions[source] for segment in segments]
             if translator:
                 with hidden_progress():
-                    sentences[code] = translations_of(self._writer_for(translator), translator, own)
+                    sentences[code] = translations_of(self.writer_for(code), translator, own)
             else:
                 sentences[code] = [Hypothesis(text, 0.0) for text in own]
         results = []

@@ -149,9 +149,11 @@ class ViewingPredictor(Predictor):
 
     @cached_property
     def _choose_in_graph(self) -> Any:
-        specs = self.generator.input_specs["features"], tf.TensorSpec([None, None])
+        generator = self.generator
+        assert proposes(generator)
+        specs = generator.input_specs["features"], tf.TensorSpec([None, None])
         return tf.function(
-            lambda *inputs: self._checker.choose(self.generator, *inputs),
+            lambda *inputs: self._checker.choose(generator, *inputs),
             input_signature=[*specs, tf.TensorSpec([None], tf.string)],
             autograph=False,
         )

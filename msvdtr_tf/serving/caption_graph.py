@@ -62,7 +62,7 @@ class CaptionGraph:
 
     @cached_property
     def _translate(self) -> _Search | None:
-        return self.translator and _Search(self.translator, self.limits)
+        return _Search(self.translator, self.limits) if self.translator else None
 
     def _caption(self, inputs: Tensors) -> Tensors:
         frames = signatures.check_frames(inputs["frames"], self.limits)
