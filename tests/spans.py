@@ -5,7 +5,7 @@ import random
 SPANS = {
     "number": ["3.5 km", "-5", "12.50", "$1,250", "€30", "7:45", "3-2", "40%", "21 °C", "1998"],
     "address": ["ali@example.com", "https://example.org/a?b=1", "{name}", "%s", "@deniz", "B-52"],
-    "quote": ['"The End"', "“Akşam Haberleri”", '"Stop. Go!"'],
+    "quote": ['"The End"', "“Akşam Haberleri”", '"Stop. Go!"', '"Say "no" twice"'],
     "symbol": ["🐶", "♪", "→", "東京"],
 }
 FRAMES = [

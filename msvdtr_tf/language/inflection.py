@@ -57,6 +57,8 @@ _IN_COMPOUND = {
     **{suffix: f"si{suffix}" for suffix in ("yim", "yiz", "yken", "ymiş", "ninki")},
     "deyim": "sindeyim",
 }
+# An abbreviation such as "ABD" is read letter by letter, and a consonant's name ends in "e".
+_SPELLED_OUT = re.compile(r"(?=[A-ZÇĞİÖŞÜ]+$)(.|.{0,2}[^AEIİOÖUÜ])[^AEIİOÖUÜ]")
 _AORIST_IN_IR = re.compile("al|bil|bul|dur|gel|gör|kal|ol|öl|san|var|ver|vur")
 
 
@@ -113,11 +115,12 @@ def noun(text: str, accusative: str = "") -> Stem:
             looked up in a list of common nouns, or else follows the general rules.
     """
     before, space, word = text.rpartition(" ")
-    before, form = before + space, accusative.rpartition(" ")[2]
+    before, form = before + space, accusative.rpartition(" ")[2].replace("'", "")
     is_compound = _is_compound(lower(word), lower(form), has_modifier=bool(before))
     if not word.islower():
         kind = "title" if is_compound else "name"
-        return Stem(text, text, f"{kind} {_sound(lower(word))}")
+        sound = "e" if _SPELLED_OUT.fullmatch(word) else _sound(lower(word))
+        return Stem(text, text, f"{kind} {sound}")
     if is_compound:
         word, form = _without_possessive(word), word
     else:

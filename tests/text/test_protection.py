@@ -45,13 +45,16 @@ def test_the_model_reads_lower_case_sentences_with_placeholders(protector):
         "A Man Is Cooking": ["a man is cooking"],
         "<i>A man is cooking.</i>": ["a man is cooking."],
         "He runs. She waves! Who is it?": ["he runs.", "she waves!", "who is it?"],
-        "I saw Dr. Jane Smith at 9:30.": ["i saw dr. ① at ⓓ ②."],
+        "I saw Dr. Jane Smith at 9:30.": ["i saw ① at ⓓ ②."],
+        "It is 3 x 4 m , he saw .": ["it is ⓓ ①, he saw."],
         'It reads "Stop. Go!" in London.': ["it reads ⓠ ① in ②."],
         "Herons perched on an apple.": ["ⓝ ①s ⓥ ②ed on an apple."],
         "It’s in the US. HELP US!": ["it's in the ①.", "help us!"],
         "I saw an Apple book.": ["i saw an ① ⓝ ②."],
         "It is live. A man waves.": ["", "a man waves."],
         "♪ ♪": [""],
+        "Help +90 212 555 01 00 at 35°W.": ["help ⓓ ① at ⓓ ②."],
+        "He is 5'11\".": ["he is ⓓ ①."],
         "": [""],
     }
     parts = protector.hide(tf.constant(list(cases)))
@@ -73,6 +76,8 @@ def test_a_long_sentence_is_divided_and_loses_no_word(protector):
     [
         ("I live in Texas.", "①'de yaşıyorum.", "Texas'ta yaşıyorum."),
         ("I live in London.", "①'de yaşıyorum", "Londra'da yaşıyorum."),
+        ("I live in the US .", "①'de yaşıyorum.", "ABD'de yaşıyorum."),
+        ("I saw Dr. Smith.", "①'yi gördüm.", "Dr. Smith'i gördüm."),
         ("It is at 7:45.", "o ①'de.", "O 7:45'te."),
         ("It is at 40.", "o ①'de.", "O 40'ta."),
         ("I saw 3 km.", "①'yi gördüm.", "3 km'yi gördüm."),
@@ -107,3 +112,13 @@ def test_a_translation_that_lost_or_added_a_span_is_repaired_and_marked(
 
 def test_an_unknown_word_is_copied_and_marked(protector):
     assert restored(protector, "I saw a quokka.", "①'yi gördüm.") == (["Quokka'yı gördüm."], True)
+
+
+def test_brackets_that_the_model_swapped_are_put_in_order_and_marked(protector):
+    line, swapped = "A man (in it) waves.", "bir adam ② içinde ① el sallıyor."
+    expected = ["Bir adam (içinde) el sallıyor."]
+    assert restored(protector, line, swapped) == (expected, True)
+    assert restored(protector, line, swapped, "bir adam ① içinde ② el sallıyor.") == (
+        expected,
+        False,
+    )

@@ -12,6 +12,7 @@ import tensorflow as tf
 from msvdtr_tf.language.lexicon import ADJECTIVE, NAME, NOUN, VERB, Entry
 from msvdtr_tf.text.protection.sentences import is_caseless
 from msvdtr_tf.text.protection.tokens import (
+    CLOSING,
     EDGE,
     END,
     HIDDEN,
@@ -95,7 +96,8 @@ class Placeholders(Marks):
         is_dash = tokens.match("[–—]")
         text = tf.where(tokens.match("&"), "and", tf.where(is_dash, "-", tokens.lower))
         after_symbol = shifted(tokens.are(SYMBOL, QUOTE) | is_dash, -1) & tokens.match(r"\pL.*")
-        return tf.where(after_symbol | is_dash, " ", tokens.space) + text
+        space = tf.where(tokens.match(CLOSING), "", tokens.space)
+        return tf.where(after_symbol | is_dash, " ", space) + text
 
     def marks(self, tokens: Tokens, number: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         before = tf.fill(tf.shape(number), " ")

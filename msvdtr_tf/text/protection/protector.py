@@ -15,6 +15,7 @@ from msvdtr_tf.text.protection.sentences import divide, find_sentences
 from msvdtr_tf.text.protection.sounds import name_pattern
 from msvdtr_tf.text.protection.terms import AS_WRITTEN, Terms, field
 from msvdtr_tf.text.protection.tokens import (
+    CLOSING,
     EDGE,
     END,
     HIDDEN,
@@ -136,11 +137,11 @@ class Protector(tf.Module):
         is_after &= total(content, part) > 0
         # The source's own last punctuation is kept, where the languages share it.
         closes = is_after & (edge | (tokens.are(PUNCTUATION) & (self._language == "tr")))
-        closes &= edge | tokens.match(r"[.,;:!?]+")
+        closes &= edge | tokens.match(CLOSING)
         starts, written = starts_of(part), tokens.space + tokens.text
         before = tf.where(edge & ~is_after, written, "")
         before += tf.where(content & tf.equal(total_before(content, part), 0), tokens.space, "")
-        after = join(tf.where(closes, written, ""), part)
+        after = join(tf.where(closes, tf.where(edge, written, tokens.text), ""), part)
         firsts = tf.where(starts)[:, 0]
         is_first = tf.gather(starts_of(tokens.sentence), firsts)
         is_last = ~shifted(~is_first, 1)

@@ -13,6 +13,7 @@ from msvdtr_tf.text.segmenter import lookup_table
 
 GLUE = "\x02"  # takes away the spaces beside it, as on the inner side of a bracket
 _UNKNOWN = "?"
+_OPENING, _CLOSING = rf"{GLUE}?(?:[(\[]|<\w).*", rf"{GLUE}?(?:[)\]]|</).*"
 
 
 class Slots(NamedTuple):
@@ -80,8 +81,9 @@ class Restorer(tf.Module):
         same = tf.equal(marks[:, :, None], slots.mark[:, None, :])
         count = tf.cast(same, tf.int32)
         pairs = same & tf.equal(tf.cumsum(count, axis=1), tf.cumsum(count, axis=2))
-        place = tf.argmax(tf.cast(pairs, tf.int32), axis=2)
+        place = tf.argmax(tf.cast(pairs, tf.int32), axis=2, output_type=tf.int32)
         is_paired = tf.reduce_any(pairs, axis=2)
+        place, is_moved = _with_brackets_in_order(place, is_paired, slots)
         chosen = Slots(*(tf.gather(field, place, batch_dims=1) for field in slots))
         spans, is_odd = self._inflect(chosen, suffixes)
         is_stray = is_mark & ~is_paired
@@ -93,7 +95,7 @@ class Restorer(tf.Module):
         lost = tf.where(is_lost, " " + slots.hard, "")
         text = tf.strings.reduce_join(tf.concat([pieces, lost], axis=1), axis=1)
         text = tf.strings.regex_replace(text, f"^ +| +$| *{GLUE} *| +( )", r"\1")
-        faults = tf.concat([is_lost, is_stray, is_paired & is_odd], axis=1)
+        faults = tf.concat([is_lost, is_stray, is_moved, is_paired & is_odd], axis=1)
         return text, tf.math.count_nonzero(faults, axis=1, dtype=tf.int32)
 
     def _with_capital(self, pieces: tf.Tensor, allowed: tf.Tensor) -> tf.Tensor:
@@ -116,3 +118,20 @@ class Restorer(tf.Module):
         ending = tf.where(is_quote, tf.strings.regex_replace(ending, "^'", ""), ending)
         is_soft = tf.strings.regex_full_match(ending, f"[{VOWELS}].*")
         return tf.where(is_soft, slots.soft, slots.hard) + ending, is_odd
+
+
+def _with_brackets_in_order(
+    place: tf.Tensor, is_paired: tf.Tensor, slots: Slots
+) -> tuple[tf.Tensor, tf.Tensor]:
+    """Where a bracket or tag is closed before it is opened, put all in the order of the source.
+
+    Returns the slot of each piece, and which pieces got another one.
+    """
+    spans = tf.where(is_paired, tf.gather(slots.hard, place, batch_dims=1), "")
+    opens, closes = (tf.strings.regex_full_match(spans, each) for each in (_OPENING, _CLOSING))
+    depth = tf.cumsum(tf.cast(opens, tf.int32) - tf.cast(closes, tf.int32), axis=1)
+    chosen = (opens | closes) & tf.reduce_any(depth < 0, axis=1, keepdims=True)
+    in_order = tf.sort(tf.where(chosen, place, tf.shape(slots.hard)[1]))
+    turn = tf.cumsum(tf.cast(chosen, tf.int32), axis=1, exclusive=True)
+    ordered = tf.where(chosen, tf.gather(in_order, turn, batch_dims=1), place)
+    return ordered, tf.not_equal(ordered, place)

@@ -30,7 +30,7 @@ _SPOKEN = (
     (r"\b(?:Kate|Alice|Jake|Grace|Blake|Bruce|Pete|Jack|Matt|James)", "ek"),
     (r"\bCharles", "ak"),
     (r"\b(?:Jane|Steve|Dave|Anne|Caroline|Catherine|Cambridge|Sam|Dan)", "em"),
-    (r"\b(?:George|Rome|Rose)", "om"),
+    (r"\b(?:George|Rome|Rose|iPhone)", "om"),
     ("[^aeiouıöü]y|ie|ee", "i"),
 )
 

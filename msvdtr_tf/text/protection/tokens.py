@@ -17,6 +17,7 @@ HIDDEN = (SYMBOL, NUMBER, QUOTE, NAME, NOUN, ADJECTIVE, VERB)
 # Normalising turns control characters into spaces, so no text holds this one.
 CUT = "\x01"
 STOP = r"[.!?…。！？]+"
+CLOSING = r"[.,;:!?]+"  # punctuation that has no space before it in English or Turkish
 TAG = r"</?[A-Za-z][^<>]*>|\{\\[^{}]*\}|&#?\w+;"
 TITLE = r"(?i:mrs?|ms|dr|prof|st|mt|capt|gen|sgt|lt|rev)\."
 
@@ -28,8 +29,10 @@ _UNITS = (
 _LATIN = "A-Za-zÀ-ÖØ-öø-ɏ"
 _CURRENCY = "$¢£¥₠-₿"
 _SIGN = rf"(?: [-−+±~.]| ?)(?:[#%{_CURRENCY}]-?)?"
-_DIGITS = rf"[\d½¼¾]+(?:[.,:/x×–-][{_CURRENCY}]?\d+)*"
-_UNIT = rf"""["″]| ?(?:[%‰{_CURRENCY}]\B|°(?: ?[CF]\b)?|[ap]\.m\.|(?:[ap]m|[AP]M|{_UNITS})\b)"""
+_DIGITS = rf"[\d½¼¾]+(?:(?:[.,:/x×'’′–-]| [x×] )[{_CURRENCY}]?\d+)*"
+_TELEPHONE = r" (?:\+\d+|0\d+|\d+ \d+)(?: \d+)+\b"
+_DEGREES = r"°(?: ?[CF]\b|[NSEW]\b)?"
+_UNIT = rf"""["″]| ?(?:[%‰{_CURRENCY}]\B|{_DEGREES}|[ap]\.m\.|(?:[ap]m|[AP]M|{_UNITS})\b)"""
 _ENDINGS = "com|org|net|edu|gov|io|tr|jpe?g|png|mp[34]|mov|pdf|txt"
 _ADDRESSES = (
     r'(?:(?:https?|ftp)://|www\.)[^ <>"]*[^ <>".,;:!?)]',
@@ -42,9 +45,11 @@ _CODE = rf"(?:\d+(?:[.,]\d+)*[A-Za-wyz]|[{_LATIN}]+[\d_]|[A-Z]+-\d)(?:[{_LATIN}\
 # not start inside a word begins with the space before it.
 _PATTERNS = (
     (SYMBOL, f" ?(?:{TAG})"),
-    (QUOTE, r' ?(?:"[^"]*"|“[^”]*”|«[^«»]*»|„[^„“”]*[“”]|`[^`]+`)'),
+    (QUOTE, r' ?"(?: "\w[^"]*"|[^"])*"'),  # it may hold another quotation
+    (QUOTE, r" ?(?:“[^”]*”|«[^«»]*»|„[^„“”]*[“”]|`[^`]+`)"),
     (QUOTE, r" ['‘](?:\w['’]\w|[^'‘’])+['’]\B"),
     (NAME, f" ?(?:{'|'.join(_ADDRESSES)}|{_PLACEHOLDER})"),
+    (NUMBER, _TELEPHONE),
     (NUMBER, rf" ?\d+(?:st|nd|rd|th|s)\b|{_SIGN}{_DIGITS}(?:{_UNIT})"),
     (NAME, f" ?{_CODE}"),
     (NUMBER, rf"{_SIGN}{_DIGITS}\+?"),

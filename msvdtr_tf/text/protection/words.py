@@ -25,6 +25,7 @@ _ALSO_A_FIRST_NAME = (
     "Bill|Bob|Jack|Mark|Rose|Pat|Sue|Rob|Nick|Frank|Grace|Lily|Daisy|Robin|Ray|Jay|Dawn|Holly|Ivy|"
     "Ruby|Amber|Victor|Carol|Matt|Chuck|Cliff|Hunter|Mason|Violet|Iris|Joy|Hope|Heather|Olive"
 )
+_SAME_IN_TURKISH = r"(?i:dr|prof|st)\."
 _AFTER_A_SUBJECT = r"\p{Lu}.*|is|was|has|had|and|will|can|said|says|went|['’]s|\pL+ed"
 
 
@@ -75,6 +76,7 @@ class Words(tf.Module):
         link = tokens.match(r"[-&]") | (tokens.match(r"\.") & shifted(tokens.match(r"\p{Lu}"), -1))
         inside = candidate | (link & shifted(candidate, -1) & shifted(candidate, 1))
         inside &= ~shifted(tokens.match("-"), 1) | ~tokens.match(r"\p{Lu}")  # as in "T-shirt"
+        inside |= tokens.match(_SAME_IN_TURKISH) & shifted(candidate, 1)
         continues = inside & shifted(inside, -1) & ~starts_of(tokens.sentence)
         article = tf.strings.regex_full_match(lower, _ARTICLE)
         # One common word with a capital is more often a slip, as in "riding a brown Horse".
