@@ -1,10 +1,11 @@
-"""Builds the corpus for one stage of training `en-tr`, in the form in which the model sees text.
+"""Builds the corpora that `en-tr` is trained on, in the form in which the model sees text.
 
-    python build_corpus.py DATA OUT --stage 1|2
+    python build_corpus.py DATA OUT
 
-DATA holds the folders `tatoeba` and `en_tr`. OUT gets train.tsv and val.tsv. The English is in
-lower case, and names, numbers and some other words are placeholders on both sides. A pair that is
-repeated gets other placeholders each time. The result is the same on every run.
+DATA holds the folders `tatoeba` and `en_tr`. OUT gets a corpus for each stage of training, in the
+folders 1 and 2. The English is in lower case, and names, numbers and some other words are
+placeholders on both sides. A pair that is repeated gets other placeholders each time. The result
+is the same on every run.
 """
 
 import argparse
@@ -30,11 +31,11 @@ from sources import (
 from msvdtr_tf.config import TextSettings
 from msvdtr_tf.text import Tokenizer, build_tokenizer, load_tokenizer, placeholder, split_source
 
-# How often each source is shown in each stage.
 SOURCES = ("tatoeba", "other", "xm3600", "videos", "pictures", "prose", "spans")
+# Each stage's random seed, and how often it shows each source.
 STAGES = {
-    1: (1.2, 2, 4, 2, 4, 0, 8),
-    2: (1.12, 2, 4, 1, 3.6, 6, 8),
+    "1": (3, (1.18, 2, 3, 1, 3.4, 5, 8)),
+    "2": (2, (1.65, 3, 3, 2, 4, 6, 10)),
 }
 PLACEHOLDERS = 8
 # The chances that a rare and a common word become a placeholder, that a word gets tags or a symbol,
@@ -42,6 +43,8 @@ PLACEHOLDERS = 8
 RARE, COMMON, SYMBOL, NO_STOP, JOINED = 0.6, 0.07, 0.01, 0.15, 0.06
 # In hard text most words are rare, so in some sentences many common ones become placeholders.
 HARD_SENTENCE, COMMON_IF_HARD = 0.1, 0.45
+NUMBER = 0.25  # the chance that a number in words becomes a placeholder
+_BRACKET = re.compile(r" ?([()\[\]]|</?\w>) ?")
 _FINITE = re.compile(r"(yor|yorlar|m[ae]kt[ae]d[ıi]r| var)$")
 
 
@@ -80,7 +83,7 @@ class Renderer:
             old_english = "".join(english[at] for at in slot.tokens)
             new = old_english, example.turkish[slice(*slot.turkish)]
             is_known = all(word in self._known for word in re.findall(r"\w+", old_english))
-            chance = common if is_known else RARE
+            chance = NUMBER if slot.kind == "number" else common if is_known else RARE
             tags = rng.choice([1, 2, 2]) if rng.random() < SYMBOL * scale else 0
             opening = placeholder(next(marks), "symbol") if tags == 2 else ""
             if slot in example.fixed or rng.random() < chance:
@@ -130,11 +133,13 @@ def name_finder(counts: WordCounts) -> Tokenizer:
 
 def as_examples(pairs: Sequence[Pair], tokenizer: Tokenizer) -> list[Example]:
     rows = zip(split_source(tokenizer, [english for english, _ in pairs]), pairs, strict=True)
-    return [Example(tokens, turkish.replace("’", "'")) for tokens, (_, turkish) in rows]
+    # The model writes each bracket and tag as a word of its own.
+    spaced = ((tokens, _BRACKET.sub(r" \1 ", turkish).strip()) for tokens, (_, turkish) in rows)
+    return [Example(tokens, turkish.replace("’", "'")) for tokens, turkish in spaced]
 
 
-def build(data: Path, out: Path, stage: int) -> None:
-    rng = random.Random(stage)
+def read_examples(data: Path) -> tuple[dict[str, list[Example]], set[str], set[str]]:
+    """Return each source's examples with their slots, the known words and the Turkish names."""
     sources, lexicon = read_sources(data), read_lexicon()
     validation = sources.pop("held out") + read_pairs(data / "en_tr/xm3600/val.tsv")
     everything = [pair for pairs in sources.values() for pair in pairs]
@@ -148,11 +153,18 @@ def build(data: Path, out: Path, stage: int) -> None:
     for name in SOURCES:
         for example in examples[name]:
             finder.add_slots(example)
+        print(f"{name}: {len(examples[name]):,} of {len(sources[name]):,} pairs can be used")
     settle_suffixes([example for each in examples.values() for example in each])
+    return examples, counts.vocabulary(lexicon)[0], turkish_names(everything)
 
-    renderer = Renderer(counts.vocabulary(lexicon)[0], turkish_names(everything), rng)
-    train = []
-    for name, repeats in zip(SOURCES, STAGES[stage], strict=True):
+
+def write_stage(
+    out: Path, stage: str, examples: dict[str, list[Example]], known: set[str], names: set[str]
+) -> None:
+    seed, all_repeats = STAGES[stage]
+    rng = random.Random(seed)
+    renderer, train = Renderer(known, names, rng), []
+    for name, repeats in zip(SOURCES, all_repeats, strict=True):
         whole, share = divmod(repeats, 1)
         # A longer sentence is likelier to be shown once more, since it has more to teach.
         ranked = sorted(examples[name], key=lambda each: -len(each.tokens) * rng.random() ** 0.5)
@@ -170,17 +182,21 @@ def build(data: Path, out: Path, stage: int) -> None:
                 group.append(shown.pop())
             pairs.append(renderer.render(group, 0.4 if name == "tatoeba" else 1))
         train += filter(None, pairs)
-        print(f"{name}: {len(examples[name]):,} of {len(sources[name]):,}, shown as {len(pairs):,}")
-    out.mkdir(parents=True, exist_ok=True)
-    write_pairs(out / "train.tsv", train)
-    write_pairs(out / "val.tsv", filter(None, (renderer.render([x], 1) for x in examples["val"])))
+    print(f"Stage {stage}: {len(train):,} pairs")
+    validation = filter(None, (renderer.render([each], 1) for each in examples["val"]))
+    (out / stage).mkdir(parents=True, exist_ok=True)
+    write_pairs(out / stage / "train.tsv", train)
+    write_pairs(out / stage / "val.tsv", validation)
+
+
+def build(data: Path, out: Path) -> None:
+    material = read_examples(data)
+    for stage in STAGES:
+        write_stage(out, stage, *material)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("data", type=Path, help="The folder with tatoeba/ and en_tr/.")
-    parser.add_argument("out", type=Path, help="The folder to write the corpus to.")
-    parser.add_argument(
-        "--stage", type=int, choices=STAGES, required=True, help="The stage of training."
-    )
+    parser.add_argument("out", type=Path, help="The folder to write the corpora to.")
     build(**vars(parser.parse_args()))

@@ -20,6 +20,7 @@ from sources import WordCounts, read_lexicon, read_sources, write_word_lists
 
 WEIGHTS = "model.weights.h5"
 SEARCH = {"protect": True, "beam": 5}
+RESPELLED_NAMES = {"fadil", "farid", "isabella", "jacksons", "layla"}  # by Tatoeba's translators
 LOWER_CASE = {"source": "all", "target": "first"}
 
 
@@ -59,7 +60,11 @@ def package(run: Path, data: Path, out: Path) -> None:
     sources = read_sources(data)
     del sources["held out"]
     counts = WordCounts(pair for pairs in sources.values() for pair in pairs)
-    write_word_lists(out / "source_tokenizer", *counts.vocabulary(read_lexicon()))
+    known, lexicon = counts.vocabulary(read_lexicon())
+    # The model saw these as words, but a name is safer behind a placeholder.
+    names = counts.mostly_names(lexicon) | RESPELLED_NAMES
+    lexicon = [entry for entry in lexicon if entry.source.lower() not in RESPELLED_NAMES]
+    write_word_lists(out / "source_tokenizer", known - names, lexicon)
     with (
         zipfile.ZipFile(run / "best.keras") as old,
         zipfile.ZipFile(out / "best.keras", "w") as new,

@@ -17,6 +17,8 @@ from msvdtr_tf.language import Entry, Stem
 from msvdtr_tf.text import SourceToken
 
 _LONGEST_PHRASE = 3  # in tokens
+_NUMBERS = {"two": "iki", "three": "üç", "four": "dört", "five": "beş", "six": "altı", "ten": "on"}
+_ONLY_SUFFIXES = {"adjective": ("", "dir", "ydi"), "number": ("",)}
 _SPANS = {
     "quote": r'"[^"]*"|“[^”]*”',
     "number": r"[%$€£]?\d+(?:[.,:/-]\d+)*(?:\.(?= ))?",
@@ -55,11 +57,11 @@ class Example:
 
 
 def find_spans(example: Example) -> bool:
-    """Add the slots of names, numbers and quotes. Say whether the pair teaches to keep them all."""
+    """Add the slots of names, numbers, quotes and symbols. Say whether the pair keeps them all."""
     for at, token in enumerate(example.tokens):
-        if token.kind in ("symbol", "edge"):
+        if token.kind == "edge":
             return False
-        if token.kind not in ("name", "number", "quote"):
+        if token.kind not in ("name", "number", "quote", "symbol"):
             continue
         text = token.text.removesuffix("s") if token.kind == "number" else token.text
         patterns = [re.escape(text), *([_SPANS[token.kind]] if token.kind in _SPANS else [])]
@@ -90,6 +92,9 @@ class WordFinder:
 
     def __init__(self, lexicon: Iterable[Entry]) -> None:
         self._readings: dict[str, list[tuple[str, str, Stem]]] = defaultdict(list)
+        # Few pairs have digits, so numbers in words also teach that Turkish says "3 cow".
+        for english, turkish in _NUMBERS.items():
+            self._readings[english].append(("number", "", Entry(english, turkish, "noun").stem()))
         for entry in lexicon:
             if entry.kind != "name" and entry.target.islower():
                 stem = entry.stem()
@@ -119,7 +124,7 @@ def _occurrences(
         adverb = "(?: bir şekilde| olarak|[cç][ae])" if ending == "ly" else ""
         for found in re.finditer(rf"\b{re.escape(spelling)}{adverb}(\w*)", turkish):
             suffixes = _suffixes_by_form(stem).get(stem.hard + found[1] if adverb else found[0], ())
-            if suffixes and (kind != "adjective" or suffixes[0] in ("", "dir", "ydi")):
+            if suffixes and suffixes[0] in _ONLY_SUFFIXES.get(kind, suffixes):
                 yield found.span(), suffixes
 
 

@@ -107,6 +107,15 @@ class WordCounts:
             and len(word) > 1
         }
 
+    def mostly_names(self, lexicon: Sequence[Entry]) -> set[str]:
+        """Return the words that are seldom without a capital and are copied, such as "paris"."""
+        listed = {entry.source.lower() for entry in lexicon}
+        return {
+            word
+            for word, count in self.capital.items()
+            if min(count, self.copied[word]) > 5 * self.lower[word] > 0 and len(word) > 2
+        } - listed
+
     def common(self, word: str) -> int:
         """Return how often a word occurs as no name."""
         is_name = self.capital[word] > self.lower[word] or 2 * self.copied[word] > self.first[word]
