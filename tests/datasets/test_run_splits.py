@@ -4,6 +4,7 @@ import json
 import logging
 from contextlib import ExitStack
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -27,7 +28,7 @@ class Untrained:
     needs = None
 
     def __init__(self, path):
-        self.run = RunFolder(path)
+        self.run = RunFolder(Path(path))
         self.runs, self.config = [self.run], self.run.read_config()
 
 
