@@ -111,7 +111,7 @@ def test_other_weights_or_features_are_refused(base):
 def test_a_cut_or_missing_file_is_named(tmp_path, name, is_missing):
     path = write_base(tmp_path) / name
     path.unlink() if is_missing else path.write_bytes(path.read_bytes()[:-40])
-    with pytest.raises(UserError, match=rf"{name} is missing, damaged.*A local copy is"):
+    with pytest.raises(UserError, match=rf"{name} is missing, damaged.*Copy .* again"):
         build(tmp_path)
 
 

@@ -8,6 +8,7 @@ import socket
 import tempfile
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -15,8 +16,8 @@ from PIL import Image
 from prometheus_client.parser import text_string_to_metric_families
 
 from msvdtr_tf.corpus.sample import RATE
-from msvdtr_tf.inference import captioner as captioning
 from msvdtr_tf.inference.sentences import best_texts
+from msvdtr_tf.inference.trained import TrainedModel
 from msvdtr_tf.inference.translating import as_sentence
 from msvdtr_tf.serving import bodies, model_routes
 from msvdtr_tf.serving.batching import Batcher
@@ -142,10 +143,12 @@ def test_an_image_has_no_times(start):
 def test_requests_share_a_batch_and_a_bad_file_costs_only_its_own(
     start, service, videos, gate, queued, uploads, wait_until, monkeypatch
 ):
-    def scores_as_texts(results):  # an untrained model says the same of every clip
-        return [f"{best[0].score:.3f}" if best else "" for best in results]
+    def scores_as_texts(*arguments, **options):  # an untrained model says the same of every clip
+        found = decode(*arguments, **options)
+        return [[replace(each, text=f"{each.score:.3f}") for each in row] for row in found]
 
-    monkeypatch.setattr(captioning, "best_texts", scores_as_texts)
+    decode = TrainedModel.decode
+    monkeypatch.setattr(TrainedModel, "decode", scores_as_texts)
     Image.new("RGB", (99, 99)).save(image := io.BytesIO(), "PNG")
     broken = image.getvalue()[:45]  # it opens, and fails only in the batch
     good, client = [videos[name] for name in ("red", "white", "blue", "black")], start()

@@ -48,7 +48,10 @@ class Page:
         self.browser.tap(selector)
 
     def fill(self, selector, text, key="Enter"):
-        self.tap(selector)
+        for _ in range(3):  # a playing video may scroll the list from under the first tap
+            self.tap(selector)
+            if any(self.browser.each(selector, "matches(':focus')")):
+                break
         self.browser.each(selector, "select()")
         self.browser.type(text)
         if key:
