@@ -36,10 +36,8 @@ class Browser:
             self.call(f"{domain}.enable")
 
     def call(self, method, **params):
-        request = {"id": next(self._ids), "method": method, "params": params, **self._session}
-        self._process.stdin.write(json.dumps(request).encode() + b"\0")
-        self._process.stdin.flush()
-        while (message := self._receive()).get("id") != request["id"]:
+        number = self._send(method, params)
+        while (message := self._receive()).get("id") != number:
             pass
         assert "result" in message, message
         return message["result"]
@@ -139,6 +137,12 @@ class Browser:
     def _events(self, method):
         return [event["params"] for event in self.events if event.get("method") == method]
 
+    def _send(self, method, params):
+        request = {"id": next(self._ids), "method": method, "params": params, **self._session}
+        self._process.stdin.write(json.dumps(request).encode() + b"\0")
+        self._process.stdin.flush()
+        return request["id"]
+
     def _receive(self):
         while b"\0" not in self._unread:
             chunk = self._process.stdout.read1()
@@ -146,4 +150,6 @@ class Browser:
             self._unread += chunk
         message, _, self._unread = self._unread.partition(b"\0")
         self.events.append(json.loads(message))
+        if self.events[-1].get("method") == "Page.javascriptDialogOpening":  # or it waits forever
+            self._send("Page.handleJavaScriptDialog", {"accept": True})
         return self.events[-1]

@@ -44,14 +44,21 @@ class Page:
         self.browser.wait_for(f"{nodes}.some(node => node.checkVisibility() && {has_text})")
 
     def tap(self, selector):
-        self.wait(selector)
-        self.browser.tap(selector)
+        """A video that loads or plays moves the captions, so a tap that misses is made again."""
+        is_match = f"event.target.closest({json.dumps(selector)})"
+        self.browser.evaluate(
+            f"window.isHit = false; addEventListener('click', event => isHit ||= !!{is_match}, "
+            "{capture: true, signal: (window.taps = new AbortController()).signal})"
+        )
+        for _ in range(3):
+            self.wait(selector)
+            self.browser.tap(selector)
+            if self.browser.evaluate("isHit"):
+                break
+        self.browser.evaluate("taps.abort()")
 
     def fill(self, selector, text, key="Enter"):
-        for _ in range(3):  # a playing video may scroll the list from under the first tap
-            self.tap(selector)
-            if any(self.browser.each(selector, "matches(':focus')")):
-                break
+        self.tap(selector)
         self.browser.each(selector, "select()")
         self.browser.type(text)
         if key:
