@@ -79,6 +79,7 @@ def test_a_long_sentence_is_divided_and_loses_no_word(protector):
         ("I live in the US .", "①'de yaşıyorum.", "ABD'de yaşıyorum."),
         ("I saw Dr. Smith.", "①'yi gördüm.", "Dr. Smith'i gördüm."),
         ("It is at 7:45.", "o ①'de.", "O 7:45'te."),
+        ("1984", "①.", "1984"),
         ("It is at 40.", "o ①'de.", "O 40'ta."),
         ("I saw 3 km.", "①'yi gördüm.", "3 km'yi gördüm."),
         ("I saw $5.", "①'yi gördüm.", "$5'ı gördüm."),

@@ -72,7 +72,7 @@ class Placeholders(Marks):
 
     pattern = f"[{PLACEHOLDERS}]"
     limits = (26, 56, len(PLACEHOLDERS))
-    lowest_score = -0.6
+    lowest_score = -0.5  # below it, most validation lines were wrong
 
     def __init__(self, known: Collection[str], lexicon: Sequence[Entry]) -> None:
         super().__init__()

@@ -145,12 +145,14 @@ class Protector(tf.Module):
         firsts = tf.where(starts)[:, 0]
         is_first = tf.gather(starts_of(tokens.sentence), firsts)
         is_last = ~shifted(~is_first, 1)
+        # A full stop would turn a bare "1984" into an ordinal.
+        has_words = tf.gather(total(tokens.are(WORD), part) > 0, firsts)
         return Parts(
             source=source,
             line=tf.gather(tokens.line, firsts),
             before=join(before, part),
             after=after,
-            is_open=(tf.equal(after, "") & is_last) | (self._language != "tr"),
+            is_open=(tf.equal(after, "") & is_last & has_words) | (self._language != "tr"),
             is_first=is_first,
             doubtful=tf.gather(total(self._style.foreign(tokens) | is_torn, part) > 0, firsts),
             slots=slots,
