@@ -26,9 +26,10 @@ COLOURS = {"red": (255, 0, 0), "white": (255, 255, 255), "blue": (0, 0, 255), "b
 
 
 def picture(colour, size=(SIZE, SIZE)):
-    """A disc on a coloured ground. A flat colour would count as blank."""
+    """A disc on a coloured ground, each in its own place. A flat colour would count as blank."""
     image = Image.new("RGB", size, COLOURS[colour])
-    ImageDraw.Draw(image).circle((size[0] / 2, size[1] / 2), min(size) / 4, "green", "yellow", 2)
+    across = size[0] * (list(COLOURS).index(colour) + 1) / (len(COLOURS) + 1)
+    ImageDraw.Draw(image).circle((across, size[1] / 2), min(size) / 4, "green", "yellow", 2)
     return np.asarray(image)
 
 
