@@ -50,6 +50,7 @@ def gaps_in(found):
             yield from gaps_in(member)
 
 
+@pytest.mark.slow
 def test_the_page_is_current(package):
     is_current = generate_api.PAGE.read_text("utf-8") == generate_api.render(package)
     assert is_current, "Run: python docs/generate_api.py"

@@ -22,6 +22,8 @@ from msvdtr_tf.video import extraction
 from tests.test_manual import FENCED, ROOT
 from tests.untrained_runs import make_captioner, make_translator
 
+pytestmark = pytest.mark.slow
+
 README = ROOT / "README.md"
 # In the order of the README's table, since a page may use the runs of an earlier one.
 LISTED = re.findall(r"\]\((docs/[\w-]+\.md)\) \|", README.read_text("utf-8"))
@@ -30,13 +32,12 @@ REFERENCE = "docs/api.md"  # its Python blocks are signatures
 PAGES = [ROOT / name for name in LISTED if name not in (FIGURES, REFERENCE)]
 
 CANNOT_RUN = {
-    r"^python3 -m venv|^\S*pip install|^\S*tox$": "installs packages, or runs these tests",
+    r"^python3 -m venv|^\S*pip install|^\S*tox$|pytest ": "installs packages, or runs these tests",
     r"^docker |^curl |serving_client\.py": "needs a model server",
     r"--ray ": "needs a cluster; tests/archive/test_cluster.py starts one",
     r"^export TF_CONFIG": "needs several machines, so the command after it runs alone",
     r"ctranslate2": "needs that extra; tests/serving/test_ctranslate2.py runs the example",
     r"MSVDTR_DATA|wmt18_|multi30k_|msvd_scn_|tatoeba": "needs the real data",
-    r"^python benchmarks/|runs/shapes": "measures real runs",
     r"msvdtr-tf serve|import serve": "runs until it is stopped; tests/serving/server runs it",
     r"opus-mt": "downloads a model; tests/inference/test_marian.py uses a tiny one",
     r"^hf upload|hf://": "needs the Hub; tests/serving/test_packing.py has a mock of it",

@@ -9,6 +9,8 @@ import pytest
 from msvdtr_tf.corpus.sample import make_sample
 from tests.tiny_runs import TRANSFORMER, WIDTH, as_flags, write_corpus
 
+pytestmark = pytest.mark.slow
+
 NO_DROPOUT = {**TRANSFORMER, "model.dropout": 0, "model.feature_dropout": 0}
 
 

@@ -59,6 +59,7 @@ def test_files_and_runs_are_not_mixed(cli, words, message):
     assert message in result.stderr
 
 
+@pytest.mark.slow
 def test_the_wmt18_systems_compare_as_in_sacrebleu(cli, real_data):
     names = ("reference", "uedin", "nict", "rwth")
     paths = [real_data / f"scoring/wmt18_{name}.tr" for name in names]

@@ -14,6 +14,8 @@ from msvdtr_tf.inference.subtitles import Cue, format_subtitles, merge_cues
 from msvdtr_tf.inference.trained import TrainedModel
 from tests.untrained_runs import make_captioner, make_run
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def captioner(tmp_path_factory):

@@ -18,6 +18,8 @@ from msvdtr_tf.training.self_critical import SelfCriticalStage
 from tests.tiny_runs import TRANSFORMER, as_flags, write_corpus
 from tests.untrained_runs import make_run
 
+pytestmark = pytest.mark.slow
+
 CLIP = "test_10_0"
 TURKISH, ENGLISH = {"köpek koşuyor", "bir köpek koşuyor"}, {"the dog runs", "a dog runs"}
 

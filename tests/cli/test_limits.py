@@ -48,6 +48,7 @@ def commands(run, corpus):
 
 
 @pytest.mark.parametrize("name", ["decode", "windows", "evaluate", "report"])
+@pytest.mark.slow
 def test_a_trained_run_takes_a_higher_limit_on_frames(cli, run, corpus, name):
     command = commands(run, corpus)[name]
     refused = cli(*command)
@@ -103,6 +104,7 @@ def test_fit_refuses_a_batch_or_a_beam_before_any_extraction(cli, corpus, settin
         "target_tokenizer/pieces.json",
     ],
 )
+@pytest.mark.slow
 def test_a_file_of_a_run_that_nests_without_end_is_named(cli, run, corpus, name):
     copy = shutil.copytree(run, Path("copy"))
     (copy / name).write_text("x = " * name.endswith("toml") + "[" * 100_000)

@@ -46,6 +46,7 @@ REFUSALS = {
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads the size of the process from /proc")
+@pytest.mark.slow
 def test_each_refusal_fits_in_100_megabytes_and_all_in_a_minute(tmp_path):
     (tmp_path / "bomb.tsv.gz").write_bytes(gzip.compress(LINE * 4) * 2500)
     with (

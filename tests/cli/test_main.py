@@ -27,6 +27,7 @@ def test_help_and_the_list_of_presets_import_nothing_heavy():
     assert "caption-small" in result.stdout
 
 
+@pytest.mark.slow
 def test_a_translator_imports_nothing_for_video_scores_or_wikipedia():
     command = [sys.executable, "-c", TRANSLATE_ONE_LINE]
     result = subprocess.run(command, input="Hello.", capture_output=True, text=True)

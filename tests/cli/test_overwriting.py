@@ -33,6 +33,7 @@ def test_an_input_is_never_replaced(cli, command, victim):
     assert "would replace an input" in result.stderr
 
 
+@pytest.mark.slow
 def test_earlier_outputs_beside_the_inputs_may_be_replaced(cli):
     Path("run/items.tsv").write_text("old")
     result = cli("evaluate", "run", "--data=data", "--save=data", "--per-item=run/items.tsv")

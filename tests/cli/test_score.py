@@ -93,6 +93,7 @@ def test_scoring_imports_no_tensorflow_and_no_corpus_tools():
 
 
 @needs_java
+@pytest.mark.slow
 def test_the_published_msvd_scores(cli, real_data):
     outputs = real_data / "scoring/msvd_scn_test.tsv"
     references = real_data / "msvd/full_english/sents_test_lc_nopunc.txt"

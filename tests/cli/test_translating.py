@@ -7,6 +7,8 @@ import pytest
 
 from tests.tiny_runs import TRANSFORMER, as_flags, write_corpus
 
+pytestmark = pytest.mark.slow
+
 CGRU = {
     **{key: value for key, value in TRANSFORMER.items() if not key.startswith("model.")},
     **{f"model.{place}_dropout": 0 for place in ("embedding", "encoder", "output")},

@@ -75,6 +75,7 @@ def test_a_folder_with_other_files_is_left_alone(tmp_path):
     assert [path.name for path in tmp_path.iterdir()] == ["thesis.txt"]
 
 
+@pytest.mark.slow
 def test_a_linear_probe_reads_every_captioned_attribute_from_the_pixels_features():
     features = cached_features(list_clips([make_sample().videos]), VideoSettings(backbone="pixels"))
     splits, ids, shown = zip(*plan_clips(), strict=True)

@@ -43,6 +43,7 @@ def test_english_nouns_and_verbs_are_counted_and_plotted(tmp_path):
 
 
 @pytest.mark.skipif(not find_spec("zemberek"), reason="the tagging extra is not installed")
+@pytest.mark.slow
 def test_turkish_nouns_and_verbs_leave_logging_alone():
     root = logging.getLogger()
     before = root.level, root.handlers[:]

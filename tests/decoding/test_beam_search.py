@@ -50,6 +50,7 @@ def token_log_probs(model, inputs, row, sentences):
         ("s2vt", {"alpha": 0}, lambda n: 1),
     ],
 )
+@pytest.mark.slow
 def test_a_wide_beam_ranks_as_exhaustive_search_does(architecture, settings, penalty):
     model, limits = model_of(architecture), [3, 2]
     inputs = tiny_inputs(model)
@@ -65,6 +66,7 @@ def test_a_wide_beam_ranks_as_exhaustive_search_does(architecture, settings, pen
         assert np.all(scores[row, len(every) :] == -np.inf)
 
 
+@pytest.mark.slow
 def test_a_beam_of_one_is_greedy():
     model = model_of("attentive-cgru")
     inputs = tiny_inputs(model)
@@ -78,6 +80,7 @@ def test_a_beam_of_one_is_greedy():
         assert found[row] == [sentence]
 
 
+@pytest.mark.slow
 def test_an_input_gets_the_same_sentences_alone_and_beside_one_that_ends_early():
     model = model_of("transformer-captioner")
     inputs = tiny_inputs(model)

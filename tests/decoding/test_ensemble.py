@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 import tensorflow as tf
 
 from msvdtr_tf.decoding import Ensemble
@@ -10,6 +11,7 @@ def probabilities(logits):
     return weights / weights.sum(axis=-1, keepdims=True)
 
 
+@pytest.mark.slow
 def test_each_step_is_the_mean_of_the_members_probabilities():
     members = [tiny_model("transformer"), tiny_model("cgru")]
     inputs = tiny_inputs(members[0], sentences_each=3)

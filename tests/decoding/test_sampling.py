@@ -41,6 +41,7 @@ def chances(table, written, temperature=1.0, top_k=0, top_p=1.0, start_token=BOS
     ],
     ids=str,
 )
+@pytest.mark.slow
 def test_sentences_come_as_often_as_their_probability_says(options):
     tables, count = random_tables(0, 2, 8), 20_000
     for table, found in zip(tables, draw(tables, [2, 2], count, **options), strict=True):
@@ -70,6 +71,7 @@ def test_every_block_of_a_large_vocabulary_is_drawn_from():
 
 
 @pytest.mark.parametrize("top_p", [1.0, 0.7])
+@pytest.mark.slow
 def test_the_seed_decides_and_an_inputs_own_seed_frees_it_from_its_neighbours(top_p):
     tables, take = random_tables(1, 3, 7), partial(draw, top_p=top_p)
     assert take(tables, [4] * 3, 8) == take(tables, [4] * 3, 8) != take(tables, [4] * 3, 8, (1, 3))
@@ -101,6 +103,7 @@ def test_a_sentence_ends_where_no_token_is_left():
 
 
 @pytest.mark.parametrize("architecture", ["transformer-captioner", "attentive-cgru"])
+@pytest.mark.slow
 def test_in_a_graph_the_log_probabilities_are_the_models_own(architecture):
     model = tiny_model(architecture)
     inputs = tiny_inputs(model)

@@ -74,6 +74,7 @@ def test_its_model_is_found_by_name_and_reads_video(command, tmp_path):
     assert by_name == json.loads(command("decode", folder, video, "--json"))
 
 
+@pytest.mark.slow
 def test_it_trains_evaluates_exports_and_joins_a_grid(cli, command, tmp_path, monkeypatch, site):
     data, features = write_corpus(tmp_path / "data")
     given, run = ["--data", data, "--features", features], tmp_path / "run"

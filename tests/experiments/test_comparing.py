@@ -6,6 +6,7 @@ from msvdtr_tf import score
 from tests.stored.test_architectures import STORED, moved_data, released_answers
 
 
+@pytest.mark.slow
 def test_compare_scores_run_folders_on_their_test_split(cli):
     names = ["lstm-captioner", "s2vt"]
     data = [f"--{flag}={path}" for flag, path in moved_data(names[0]).items()]

@@ -40,6 +40,7 @@ def test_a_failed_run_stops_no_other(fresh_plan, monkeypatch):
     assert (fresh_plan.out / "table5.md").is_file()
 
 
+@pytest.mark.slow
 def test_data_that_changes_under_a_running_grid_is_named_even_if_the_log_is_full(fresh_plan, toy):
     with (toy.data / "test.tsv").open("a") as file:
         file.write("test0\tone more\tbir daha\n")

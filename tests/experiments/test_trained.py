@@ -14,7 +14,7 @@ from msvdtr_tf.experiments.results import Result
 from msvdtr_tf.experiments.worker import train_and_test
 from msvdtr_tf.storage.run import RunFolder
 
-pytestmark = pytest.mark.xdist_group("trained-grid")
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("trained-grid")]
 
 GRID = """
 seeds = 1

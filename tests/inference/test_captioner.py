@@ -19,6 +19,8 @@ from msvdtr_tf.inference.sentences import best_texts
 from msvdtr_tf.inference.translating import as_sentence
 from tests.untrained_runs import make_captioner, make_translator
 
+pytestmark = pytest.mark.slow
+
 RED, BLUE = (255, 0, 0), (0, 0, 255)
 
 

@@ -4,6 +4,8 @@ import msvdtr_tf
 from msvdtr_tf.corpus import read_corpus
 from tests.tiny_runs import TRANSFORMER, write_corpus
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def model(tmp_path_factory):

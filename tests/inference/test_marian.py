@@ -15,6 +15,8 @@ from msvdtr_tf.models.marian.self_check import check_once
 from tests.mock_hub import COMMIT
 from tests.published_marian import PAIRS, log_probabilities, published_ids, write_marian
 
+pytestmark = pytest.mark.slow
+
 SOURCES, TARGETS = map(list, zip(*PAIRS, strict=True))
 SHORT = {"target.max_length": 6}
 KINDS = pytest.mark.parametrize(("activation", "separate"), [("swish", False), ("relu", True)])
@@ -144,14 +146,12 @@ def test_several_targets_are_refused_before_the_weights_are_downloaded(copy, hub
     assert "model.safetensors" not in [name for *_, name in hub.asked]
 
 
-@pytest.mark.slow
 def test_opus_mt_is_refused_if_it_gets_known_sentences_wrong(folder, hub):
     hub.models["Helsinki-NLP/opus-mt-tc-big-en-tr"] = folder
     with pytest.raises(UserError, match="5 of 5 known sentences wrongly: 'A dog is running"):
         load("opus-mt")
 
 
-@pytest.mark.slow
 def test_a_real_translator_passes_the_check_and_is_not_tried_again(tmp_path):
     (weights := tmp_path / "weights").write_text("these")
     check_once("en-tr", load("en-tr").generator, weights)

@@ -21,6 +21,8 @@ from tests.tiny_siglip import write_siglip
 from tests.tiny_smolvlm2 import WIDTH, reference_features, write_base
 from tests.training.whole_runs import assert_same_training
 
+pytestmark = pytest.mark.slow
+
 SHORT = {"target.max_length": 4, "search.beam": 2}
 TRAINING = {**SHORT, "model.lora_rank": 2, "training.batch_size": 2, "training.warmup_steps": 0}
 TRAINING |= {"training.learning_rate": 0.02, "training.checkpoint_minutes": 1e-9}

@@ -22,6 +22,8 @@ from tests.decoding.table_model import has_repeat
 from tests.tiny_models import WIDTH
 from tests.untrained_runs import make_run
 
+pytestmark = pytest.mark.slow
+
 CLIPS = [np.random.default_rng(n).normal(size=(n, WIDTH)).astype("f4") for n in (2, 5, 1)]
 SAMPLING = {"method": "sample", "samples": 8, "beam": 2, "no_repeat_ngram": 1}
 

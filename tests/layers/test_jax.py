@@ -17,6 +17,8 @@ import sys
 sys.modules["tensorflow"] = sys.modules["tensorflow_text"] = None
 import keras, pytest
 import msvdtr_tf.layers
+
+pytestmark = pytest.mark.slow
 assert keras.config.backend() == "jax"
 sys.exit(pytest.main(sys.argv[1:]))
 """

@@ -54,10 +54,12 @@ def test_every_architecture_is_tested():
 
 
 @pytest.mark.parametrize("check", testing.CHECKS)
+@pytest.mark.slow
 def test_the_contract_is_kept(model, check):
     check(model)
 
 
+@pytest.mark.slow
 def test_dropout_is_on_in_training(architecture, model, inputs, logits):
     has_dropout = architecture not in ("lstm-captioner", "s2vt", "smolvlm2")  # by default
     real = inputs["targets"] != 0  # training may skip the padding

@@ -109,6 +109,7 @@ def assert_close(found, wanted):
         ("initialized-cgru", {"output": "deep"}, "initialisation"),
     ],
 )
+@pytest.mark.slow
 def test_the_cgru_and_its_fusions(architecture, settings, fusion):
     model = tiny_model(architecture, **settings)
     inputs = tiny_inputs(model)
@@ -145,6 +146,7 @@ def test_the_other_architectures(architecture, settings, equations):
 @pytest.mark.parametrize(
     ("architecture", "sees_order"), [("attentive-cgru", False), ("transformer-captioner", True)]
 )
+@pytest.mark.slow
 def test_multimodal_attention_does_not_see_the_order_of_frames(architecture, sees_order):
     model = tiny_model(architecture)
     inputs = tiny_inputs(model)

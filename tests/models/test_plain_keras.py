@@ -12,7 +12,7 @@ from msvdtr_tf.models import TransformerCaptioner
 from msvdtr_tf.token_ids import PAD
 from tests.tiny_models import SETTINGS, VOCABULARY, WIDTH, tiny_inputs, tiny_model
 
-pytestmark = pytest.mark.filterwarnings("error::UserWarning")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("error::UserWarning")]
 
 TRAINED = {
     "lstm-captioner": "float32",

@@ -29,6 +29,7 @@ REFERENCES = {id: [reference] for id, (_, reference) in enumerate(PAIRS)}
         ("az", "other", "exact"),
     ],
 )
+@pytest.mark.slow
 def test_scores_equal_the_jars_own(tmp_path, language, code, matchers):
     files = [tmp_path / "outputs", tmp_path / "references"]
     for file, lines in zip(files, zip(*PAIRS, strict=True), strict=True):
@@ -44,6 +45,7 @@ def test_scores_equal_the_jars_own(tmp_path, language, code, matchers):
     assert f"|as:{code}|" in ours.signatures["meteor"]
 
 
+@pytest.mark.slow
 def test_the_stock_switch_gives_coco_captions_figures_on_turkish():
     references = {id: [*texts, "bir kedi süt içer", *texts] for id, texts in REFERENCES.items()}
     # From pycocoevalcap 1.2's Meteor().compute_score, which is slow to start.

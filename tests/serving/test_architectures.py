@@ -20,6 +20,8 @@ from msvdtr_tf.serving.limits import RequestLimits
 from msvdtr_tf.serving.signatures import save_model
 from tests.tiny_models import WIDTH
 
+pytestmark = pytest.mark.slow
+
 # Another environment's Python, to try the exports on the TensorFlow that a server is built from.
 PYTHON = os.environ.get("MSVDTR_SERVER_PYTHON", sys.executable)
 SOURCES = [

@@ -38,6 +38,7 @@ def test_the_client_takes_the_frames_that_the_check_takes(tmp_path):
     assert [round(picture.mean() / 9) for picture in taken] == [3, 10, 16]
 
 
+@pytest.mark.slow
 def test_it_does_so_for_real_clips(real_data):
     paths = sorted((real_data / "msvd/original_clips").iterdir())
     assert paths

@@ -27,6 +27,8 @@ from tensorflow_serving.config.model_server_config_pb2 import ModelServerConfig
 from msvdtr_tf.serving.checks import ServedModel
 from msvdtr_tf.video import feature_origin
 
+pytestmark = pytest.mark.slow
+
 ROOT = Path(__file__).parents[2]
 WIDTH, SIZE, FRAMES = 83, 48, 5
 SOURCE = "Kediler EVDE gitar çalıyor."

@@ -52,6 +52,7 @@ with new_version(pathlib.Path(sys.argv[1])) as (draft, _):
 """
 
 
+@pytest.mark.slow
 def test_a_killed_export_is_no_version_and_the_next_one_clears_it(tmp_path):
     assert subprocess.run([sys.executable, "-c", KILLED, tmp_path]).returncode == -signal.SIGKILL
     assert list(tmp_path.rglob("half"))

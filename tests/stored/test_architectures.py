@@ -13,6 +13,8 @@ import pytest
 
 import msvdtr_tf
 
+pytestmark = pytest.mark.slow
+
 STORED = Path(__file__).parent / "format-1" / "architectures"
 NAMES = [
     "attentive-cgru",

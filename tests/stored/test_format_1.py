@@ -17,6 +17,7 @@ from msvdtr_tf.training.optimizer import Optimizer
 STORED = Path(__file__).parent / "format-1"
 
 
+@pytest.mark.slow
 def test_the_stored_run_captions_the_stored_features(cli):
     result = cli("decode", STORED / "run", "--features", STORED / "features")
     assert result.stdout.splitlines() == [  # each is one of its clip's references

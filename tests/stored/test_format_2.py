@@ -14,6 +14,8 @@ import pytest
 import msvdtr_tf
 from msvdtr_tf.corpus import read_corpus
 
+pytestmark = pytest.mark.slow
+
 STORED = Path(__file__).parent / "format-2"
 
 

@@ -62,6 +62,7 @@ WORDS = ("Işık", "Ankara'da")
 )
 @settings(max_examples=30, derandomize=True, deadline=None)
 @given(SENTENCES)
+@pytest.mark.slow
 def test_the_graph_degrades_as_python_does(hidden, sentences):
     how = DegradationSettings(**hidden), TextSettings(language="tr")
     found = degrade_in_graph(tf.constant(sentences, tf.string), *how)

@@ -32,6 +32,7 @@ SENTENCES = st.lists(st.lists(WORDS, max_size=5).map(" ".join), min_size=1, max_
 @pytest.mark.parametrize("segmentation", ["word", "bpe", "spm-unigram", "spm-bpe"])
 @settings(max_examples=15, derandomize=True, deadline=None, database=None)
 @given(lines=SENTENCES, normalization=st.sampled_from(["caption", "cased"]))
+@pytest.mark.slow
 def test_ids_and_pieces_give_the_text_back(build, segmentation, lines, normalization):
     expected = [normalize(line, normalization, "tr") for line in lines]
     assume(any(expected))

@@ -113,6 +113,7 @@ print(json.dumps({name: [text.decode() for text in rows] for name, rows in resul
 """
 
 
+@pytest.mark.slow
 def test_a_saved_model_runs_in_a_session_without_this_package(tokenizers, tmp_path):
     def round_trips(text):
         return {kind: layer.detokenize(layer(text)) for kind, layer in tokenizers.items()}

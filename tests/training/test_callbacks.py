@@ -7,6 +7,8 @@ import msvdtr_tf
 from msvdtr_tf import UserError
 from tests.tiny_runs import TRANSFORMER, write_corpus
 
+pytestmark = pytest.mark.slow
+
 
 def test_callbacks_log_and_stop_a_run_that_can_then_be_resumed(tmp_path):
     data, features = write_corpus(tmp_path / "data")

@@ -14,6 +14,8 @@ from msvdtr_tf.training.steps import Steps
 from tests.tiny_runs import ACTIONS, TRANSFORMER, write_corpus
 from tests.training.whole_runs import assert_same_training
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def corpus(tmp_path_factory):

@@ -24,6 +24,8 @@ from tests.training.whole_runs import (
     signal_after_step,
 )
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def corpus(tmp_path_factory):

@@ -12,6 +12,8 @@ from msvdtr_tf.storage.run import RunFolder
 from tests.tiny_runs import write_corpus
 from tests.training.whole_runs import fit_two_stages, run_children, work
 
+pytestmark = pytest.mark.slow
+
 NO_DROPOUT = {"model.dropout": 0.0, "model.feature_dropout": 0.0, "training.epochs": 2}
 SHARED = {**NO_DROPOUT, "training.accumulation": 2, "self_critical.epochs": 1}
 

@@ -8,6 +8,8 @@ from msvdtr_tf.training.steps import FIRST_SCALE, STEPS_BEFORE_DOUBLING, Steps, 
 from tests.training.test_steps import labelled_batch, model_without_dropout
 from tests.training.whole_runs import quick_tracing
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module", autouse=True)
 def quickly():

@@ -33,6 +33,7 @@ EDITS = st.lists(
 @pytest.mark.parametrize("name", FILES)
 @settings(max_examples=60, derandomize=True, deadline=None, database=None)
 @given(edits=EDITS)
+@pytest.mark.slow
 def test_a_damaged_file_is_read_or_refused(name, edits):
     content = bytearray(FILES[name].encode())
     for place, length, replacement in edits:

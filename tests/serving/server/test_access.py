@@ -19,6 +19,7 @@ def ask_all(client, prefix=""):
     yield from (client.post(prefix + path, json={}) for path in WRITING)
 
 
+@pytest.mark.slow
 def test_the_token_guards_all_but_health_and_the_page(start, videos, catalog):
     client = start(token="secret", catalog=catalog)
     for header in ("", "Bearer wrong", "Basic secret", "secret", "Bearer şey"):

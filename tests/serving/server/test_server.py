@@ -17,6 +17,7 @@ from msvdtr_tf.inference.sentences import best_texts
 from msvdtr_tf.serving.service import Service
 
 
+@pytest.mark.slow
 def test_sigterm_finishes_the_request_in_hand(translator, wait_until):
     command = [sys.executable, "-c", "from msvdtr_cli.main import main; main()", "serve"]
     server = subprocess.Popen(
