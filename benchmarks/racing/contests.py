@@ -168,12 +168,13 @@ def caption_video(track: Track) -> Result:
     workers["transformers"] = track.start("peers.smolvlm2:Captioning", arguments | question)
     sides = race(workers, track.rounds(40))
     ours, theirs = (worker.ask("captions") for worker in workers.values())
-    # The peer picks its frame by index and we by time, so a few captions may differ.
-    equal = float(np.mean([a == b for a, b in zip(ours, theirs, strict=True)]))
+    # The peer leaves out our rules of wording, and picks frames by index, so some will differ.
+    pairs = zip(ours, theirs, strict=True)
+    equal = float(np.mean([caption[2:-1] in " ".join(others) for caption, others in pairs]))
     if equal < 0.5:
         raise RuntimeError(f"The sides' captions differ: {ours} and {theirs}.")
     ratios = {"caption_video": ("ours", "transformers")}
-    return Result("videos/s", sides, ratios, {"share_of_equal_captions": equal})
+    return Result("videos/s", sides, ratios, {"share_among_its_candidates": equal})
 
 
 def caption_shots(track: Track) -> Result:

@@ -7,19 +7,20 @@ from pathlib import Path
 import keras
 import numpy as np
 
-from msvdtr_tf import load
-from msvdtr_tf.corpus import Clip, read_corpus
+from msvdtr_tf import Captioner
+from msvdtr_tf.corpus import read_corpus
 from msvdtr_tf.datasets.examples import Examples
 from msvdtr_tf.decoding import TextGenerator
 from msvdtr_tf.models import SmolVLM2, build_model
 from msvdtr_tf.models.registry import complete_model_settings
+from msvdtr_tf.models.siglip.files import find_folder
 from msvdtr_tf.models.smolvlm2.files import BaseFiles
+from msvdtr_tf.models.smolvlm2.proposals import LONGEST_ANSWER, OF_SCENES
 from msvdtr_tf.presets import resolve_config
 from msvdtr_tf.storage.features import ArrayFeatures
 from msvdtr_tf.text import Tokenizer
 from msvdtr_tf.training.batches import FILLER, Batches
 from msvdtr_tf.training.steps import Steps
-from msvdtr_tf.video import load_backbone, sample_frames
 
 from ..worker import Watch, Work
 
@@ -28,22 +29,22 @@ HANDED_BATCHES = 12  # more than any race takes
 
 
 class Captioning:
-    """A video file to its greedy caption, one file after the other, with nothing cached."""
+    """A video file to its checked English caption, one file after the other."""
 
     def __init__(self, folder: str, base: str, videos: list[str]) -> None:
-        self._trained = load(base, {"search.beam": 1, "search.propose": False}).without_check()
-        video = self._trained.config.video
-        self._backbone = load_backbone(video.backbone, video.weights and Path(video.weights))
+        self._captioner = Captioner(base)
         self._first, self._videos, self._captions = videos[0], cycle(videos), []
 
     def hand_over(self) -> dict[str, object]:
-        """Return what the peer needs to ask the same question."""
-        config = self._trained.config
+        """Return what the peer needs to ask the same questions and to make the same check."""
+        config = self._captioner.model.config
         return {
             "base": str(BaseFiles.find(config.model.arguments["base"]).folder),
-            "prompt": config.model.arguments["prompt"],
-            "begin_with": config.search.begin_with,
-            "max_length": config.target.max_length,
+            "scorer": str(find_folder(config.check.model)),
+            "questions": [(each.prompt, each.beginning) for each in OF_SCENES],
+            "frames": config.check.frames,
+            "beam": config.search.beam,
+            "max_length": LONGEST_ANSWER,
         }
 
     def captions(self) -> list[str]:
@@ -55,9 +56,8 @@ class Captioning:
         return Work(1)
 
     def _caption(self, video: str) -> str:
-        pictures = sample_frames(Clip(video, Path(video)), 1, self._backbone.size, lanczos=True)
-        features = self._backbone.describe(pictures).numpy()
-        return self._trained.decode(features=[features])[0][0].text
+        (result,) = self._captioner.caption([video], "en")
+        return result.segments[0].captions["en"]
 
 
 class Training:

@@ -9,10 +9,11 @@ import numpy as np
 import torch
 from peft import LoraConfig, get_peft_model
 from PIL import Image
+from sentencepiece import SentencePieceProcessor
 from tokenizers import Tokenizer
-from torch.nn.functional import cross_entropy
+from torch.nn.functional import cross_entropy, interpolate, normalize
 from torch.nn.utils.rnn import pad_sequence
-from transformers import SmolVLMForConditionalGeneration
+from transformers import AutoModel, SmolVLMForConditionalGeneration
 
 from ..worker import Watch, Work
 
@@ -36,55 +37,96 @@ class Published:
         return self.tokenizer.encode(f" {text}").ids if text else []
 
 
-def middle_frame(video: str) -> np.ndarray:
-    """Decode as far as the middle frame, and return it as 512 x 512 RGB pixels."""
+def spread_frames(video: str, count: int) -> torch.Tensor:
+    """Return the middle frames of `count` equal parts, as `[count, 3, 512, 512]` from -1 to 1."""
     with av.open(video) as container:
-        frames = container.decode(video=0)
-        frame = next(islice(frames, container.streams.video[0].frames // 2, None))
-        return np.array(frame.to_image().resize((512, 512), Image.Resampling.LANCZOS))
+        total = container.streams.video[0].frames
+        wanted = [(2 * part + 1) * total // (2 * count) for part in range(count)]
+        frames = islice(enumerate(container.decode(video=0)), wanted[-1] + 1)
+        images = [frame.to_image() for number, frame in frames if number in wanted]
+    pixels = np.stack([image.resize((512, 512), Image.Resampling.LANCZOS) for image in images])
+    return (torch.from_numpy(pixels) / 127.5 - 1).permute(0, 3, 1, 2)
 
 
 class Captioning:
-    """One frame, without the processor's splitting into tiles, which would cost 17 times more."""
+    """SigLIP 2 chooses a frame, SmolVLM2 answers several questions, and SigLIP 2 chooses again.
+
+    The frame is read once for all the questions, and without the processor's splitting into tiles,
+    which would cost 17 times more.
+    """
 
     def __init__(
         self,
         folder: str,
         videos: list[str],
         base: str,
-        prompt: str,
-        begin_with: str,
+        scorer: str,
+        questions: list[tuple[str, str]],
+        frames: int,
+        beam: int,
         max_length: int,
     ) -> None:
-        self.published = published = Published(base, prompt)
-        self._beginning, self._max_length = published.answer(begin_with), max_length
+        self.published = published = Published(base, "")
+        self._scorer = AutoModel.from_pretrained(scorer, dtype=torch.float32)
+        self._pieces = SentencePieceProcessor(f"{scorer}/tokenizer.model")
+        self._shared = published.prefix[: published.prefix.index(published.end)]
+        closings = [
+            published.tokenizer.encode(f"{prompt}<end_of_utterance>\nAssistant:").ids
+            + published.answer(beginning)
+            for prompt, beginning in questions
+        ]
+        self._closings = pad_sequence(list(map(torch.tensor, closings)), True, -1, "left")
+        self._beginnings = [beginning for _, beginning in questions for _ in range(beam)]
+        self._frames, self._beam, self._max_length = frames, beam, max_length
         self._ends = [published.end, *map(published.tokenizer.token_to_id, ".!?")]
-        self._first, self._videos, self._captions = videos[0], cycle(videos), []
+        self._first, self._videos, self._candidates = videos[0], cycle(videos), []
 
-    def captions(self) -> list[str]:
-        return self._captions
+    def captions(self) -> list[list[str]]:
+        """Each video's candidates, best first."""
+        return self._candidates
 
     def run(self, watch: Watch) -> Work:
-        watch.warm_up(lambda: self.caption(middle_frame(self._first)))
-        self._captions.append(self.caption(middle_frame(next(self._videos))))
+        watch.warm_up(lambda: self._caption(self._first))
+        self._candidates.append(self._caption(next(self._videos)))
         return Work(1)
 
     @torch.inference_mode()
-    def caption(self, picture: np.ndarray) -> str:
-        """Return the greedy caption of a picture, up to the end of its first sentence."""
-        published = self.published
-        ids = torch.tensor([published.prefix + self._beginning])
+    def _caption(self, video: str) -> list[str]:
+        frames, config = spread_frames(video, self._frames), self._scorer.config
+        small = interpolate(
+            frames, config.vision_config.image_size, mode="bilinear", antialias=True
+        )
+        vectors = normalize(self._scorer.vision_model(small).pooler_output)
+        picture = vectors.mean(0)
+        texts = list(dict.fromkeys(self._answer(frames[(vectors @ picture).argmax()])))
+        length = config.text_config.max_position_embeddings
+        rows = [[*self._pieces.encode(text.lower()), 1, *[0] * length][:length] for text in texts]
+        cosines = normalize(self._scorer.text_model(torch.tensor(rows)).pooler_output) @ picture
+        return [texts[place] for place in cosines.argsort(descending=True)]
+
+    def _answer(self, frame: torch.Tensor) -> list[str]:
+        published, shared = self.published, torch.tensor([self._shared])
+        read = published.model.model(shared, pixel_values=frame[None, None], use_cache=True)
+        read.past_key_values.batch_repeat_interleave(len(self._beginnings))
+        ids = torch.cat([shared.expand(len(self._closings), -1), self._closings], 1)
         written = published.model.generate(
-            input_ids=ids,
-            attention_mask=torch.ones_like(ids),
-            pixel_values=(torch.from_numpy(picture) / 127.5 - 1).permute(2, 0, 1)[None, None],
+            input_ids=ids.clamp(min=0),
+            attention_mask=(ids >= 0).long(),
+            past_key_values=read.past_key_values,
             do_sample=False,
             use_cache=True,
-            max_new_tokens=self._max_length - len(self._beginning),
+            num_beams=self._beam,
+            num_return_sequences=self._beam,
+            length_penalty=0.0,
+            early_stopping=True,
+            max_new_tokens=self._max_length,
             eos_token_id=self._ends,
             pad_token_id=published.end,
         )
-        return published.tokenizer.decode(written[0, len(published.prefix) :].tolist()).strip()
+        answers = published.tokenizer.decode_batch(written[:, ids.shape[1] :].tolist())
+        return [
+            (start + rest).strip() for start, rest in zip(self._beginnings, answers, strict=True)
+        ]
 
 
 class Training:

@@ -32,13 +32,13 @@ class Question(NamedTuple):
 ACTION = Question("What is the main action? Answer briefly.", "A", 3.0)
 DESCRIPTION = Question("Provide a one-sentence caption for the provided image.", "", 2.0)
 SUBJECT = Question("What is shown? Answer briefly.", "A photo of")
-_OF_SCENES = (ACTION, DESCRIPTION, SUBJECT)
+OF_SCENES = (ACTION, DESCRIPTION, SUBJECT)
 _OF_TEXTS = (
     Question("What is the title?", 'The title is "'),
     Question("What does the text say?", 'The text reads "'),
     Question("What is the largest text in the image?", '"'),
 )
-_LONGEST_ANSWER = 18  # tokens
+LONGEST_ANSWER = 18  # tokens
 _UNSUPPORTED = 8.0  # is taken from the score of a caption whose subject the other answers lack
 _SURE_READING = -2.0  # the lowest log probability of words that may be quoted
 
@@ -81,9 +81,9 @@ class ProposingGenerator(TextGenerator):
         """
         answers, log_probs, are_whole = self._answer(features, are_texts)
         captions, words = wording.as_captions(answers, are_whole), wording.quoted_words(answers)
-        are_texts, shape = are_texts[:, None, None], [-1, len(_OF_SCENES) * self.config.search.beam]
+        are_texts, shape = are_texts[:, None, None], [-1, len(OF_SCENES) * self.config.search.beam]
         unsupported = are_unsupported(captions) & ~are_texts
-        scores = log_probs + [[question.bonus] for question in _OF_SCENES]
+        scores = log_probs + [[question.bonus] for question in OF_SCENES]
         scores -= _UNSUPPORTED * tf.cast(unsupported, tf.float32)
         scores = tf.where(are_texts, tf.where(log_probs > _SURE_READING, 0.0, -inf), scores)
         text = tf.reshape(tf.where(are_texts, words, captions), shape)
@@ -93,12 +93,12 @@ class ProposingGenerator(TextGenerator):
 
     def _answer(self, features: tf.Tensor, are_texts: tf.Tensor) -> tuple[tf.Tensor, ...]:
         """Return the answers `[batch, questions, beam]`, their scores, and which are whole."""
-        search, count = self.config.search, len(_OF_SCENES)
-        rows = [self.chat.prompt(q.prompt, q.beginning).closing for q in (*_OF_SCENES, *_OF_TEXTS)]
+        search, count = self.config.search, len(OF_SCENES)
+        rows = [self.chat.prompt(q.prompt, q.beginning).closing for q in (*OF_SCENES, *_OF_TEXTS)]
         padded = [[PAD] * (max(map(len, rows)) - len(row)) + row for row in rows]
         questions = tf.gather([padded[:count], padded[count:]], tf.cast(are_texts, tf.int32))
         decoder, memory = self.model.ask(features, questions)
-        limit = min(_LONGEST_ANSWER, self.config.target.max_length)
+        limit = min(LONGEST_ANSWER, self.config.target.max_length)
         limits = tf.fill([tf.shape(features)[0] * count], limit)
         unwanted = [*wording.UNWANTED_MARKS, *(f" {word}" for word in wording.UNWANTED_WORDS)]
         pieces = [text.replace(" ", "Ġ") for text in unwanted]  # as the vocabulary spells a space
@@ -110,7 +110,7 @@ class ProposingGenerator(TextGenerator):
         text = self.target_tokenizer.detokenize(tf.reshape(ids, [tf.size(scores), -1]))
         text, lengths = tf.reshape(text, shape), tf.reshape(tf.math.count_nonzero(ids, 2), shape)
         are_whole = (lengths <= limit) | tf.strings.regex_full_match(text, r".*\.")
-        starts = [[f"{question.beginning} "] for question in _OF_SCENES]
+        starts = [[f"{question.beginning} "] for question in OF_SCENES]
         text = tf.where(are_texts[:, None, None], text, tf.constant(starts) + text)
         return text, tf.reshape(scores, shape), are_whole
 
@@ -122,7 +122,7 @@ def are_unsupported(captions: tf.Tensor) -> tf.Tensor:
     some answer to another question.
     """
     people = wording.name_people(captions)
-    described = people[:, _OF_SCENES.index(DESCRIPTION), :1, None]
+    described = people[:, OF_SCENES.index(DESCRIPTION), :1, None]
     others = tf.strings.reduce_join(captions[:, 1:], [1, 2], separator=" ")
     strays = wording.have_other_subjects(captions[:, 0], others)
     return tf.where(people, ~described, tf.pad(strays[:, None], [[0, 0], [0, 2], [0, 0]]))
