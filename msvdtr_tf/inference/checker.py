@@ -11,8 +11,8 @@ import tensorflow as tf
 
 from msvdtr_tf.config import CheckSettings
 from msvdtr_tf.decoding.contract import Tensors
+from msvdtr_tf.decoding.proposing import ProposingGenerator
 from msvdtr_tf.models.siglip import SiglipScorer
-from msvdtr_tf.models.smolvlm2.proposals import ProposingGenerator
 from msvdtr_tf.video import blank
 
 # A picture is `text` if it matches one of _TEXTS better than all of _SCENES.

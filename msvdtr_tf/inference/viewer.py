@@ -14,9 +14,9 @@ import tensorflow as tf
 
 from msvdtr_tf.corpus import Clip
 from msvdtr_tf.decoding import TextGenerator
+from msvdtr_tf.decoding.proposing import proposes
 from msvdtr_tf.inference.checker import Checker
 from msvdtr_tf.inference.views import View
-from msvdtr_tf.models.smolvlm2.proposals import proposes
 from msvdtr_tf.progress import progress_bar
 from msvdtr_tf.storage.features import ArrayFeatures
 from msvdtr_tf.video import blank

@@ -14,8 +14,8 @@ from msvdtr_tf.datasets.examples import ClipArrays
 from msvdtr_tf.decoding import Hypothesis, Predictor, TextGenerator
 from msvdtr_tf.decoding.mbr import Utility
 from msvdtr_tf.decoding.predictor import stack_frames
+from msvdtr_tf.decoding.proposing import proposes
 from msvdtr_tf.inference.checker import Checker
-from msvdtr_tf.models.smolvlm2.proposals import proposes
 from msvdtr_tf.progress import progress_bar
 from msvdtr_tf.storage.features import Features
 from msvdtr_tf.token_ids import EOS

@@ -9,11 +9,11 @@ import tensorflow as tf
 
 from msvdtr_tf.decoding.contract import Tensors
 from msvdtr_tf.decoding.mbr import GraphUtility, load_utility
+from msvdtr_tf.decoding.proposing import proposes
 from msvdtr_tf.decoding.slices import in_slices
 from msvdtr_tf.inference.trained import TrainedModel
 from msvdtr_tf.inference.viewer import chooses_frame
 from msvdtr_tf.language.codes import DOTLESS_I_LANGUAGES, base_language
-from msvdtr_tf.models.smolvlm2.proposals import proposes
 from msvdtr_tf.serving import signatures
 from msvdtr_tf.serving.limits import RequestLimits
 from msvdtr_tf.video import Backbone, blank

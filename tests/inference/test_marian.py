@@ -88,6 +88,11 @@ def test_the_tensorflow_file_gives_the_same_model(folder, copy):
     for ours, theirs in zip(load(copy).model.weights, load(folder).model.weights, strict=True):
         np.testing.assert_array_equal(ours.numpy(), theirs.numpy())
 
+    with h5py.File(copy / "tf_model.h5", "a") as file:
+        del file["final_logits_bias"]
+    with pytest.raises(UserError, match="lacks the output bias"):
+        load(copy)
+
 
 def test_a_fine_tuned_run_is_better_and_needs_the_published_files_no_more(copy, tmp_path):
     data = tmp_path / "data"

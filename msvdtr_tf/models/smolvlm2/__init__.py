@@ -7,7 +7,7 @@ from msvdtr_tf.models.published import Adjust, Family, Published
 from msvdtr_tf.models.registry import build_model, complete_model_settings
 from msvdtr_tf.models.smolvlm2.files import PUBLISHED, BaseFiles
 from msvdtr_tf.models.smolvlm2.model import SmolVLM2
-from msvdtr_tf.models.smolvlm2.proposals import ProposingGenerator
+from msvdtr_tf.models.smolvlm2.proposals import QuestioningGenerator
 from msvdtr_tf.models.smolvlm2.tokenizer import read_vocabulary
 from msvdtr_tf.presets import changed
 from msvdtr_tf.text import Tokenizer
@@ -47,7 +47,7 @@ def _open(base: str, adjust: Adjust) -> Published:
     weights = Path(config.video.weights) if config.video.weights else None
     origin = feature_origin(files.backbone, config.video.frames, weights)
     chat = read_vocabulary(files.folder)
-    return Published(ProposingGenerator(model, config, tokenizer, chat=chat), origin)
+    return Published(QuestioningGenerator(model, config, tokenizer, chat=chat), origin)
 
 
 FAMILY = Family(_open, fine_tuning_preset="caption-pretrained")

@@ -6,15 +6,14 @@ invents someone where a picture shows nobody. Asked for a description, it seldom
 
 from dataclasses import dataclass, field
 from math import inf
-from typing import NamedTuple, TypeGuard
+from typing import NamedTuple
 
 import tensorflow as tf
 
-from msvdtr_tf.decoding import TextGenerator
 from msvdtr_tf.decoding.beam_search import beam_search
 from msvdtr_tf.decoding.contract import Tensors
-from msvdtr_tf.decoding.generator import end_and_pad
 from msvdtr_tf.decoding.processors import forbid
+from msvdtr_tf.decoding.proposing import ProposingGenerator
 from msvdtr_tf.models.smolvlm2 import wording
 from msvdtr_tf.models.smolvlm2.tokenizer import ChatVocabulary
 from msvdtr_tf.token_ids import PAD
@@ -43,42 +42,13 @@ _UNSUPPORTED = 8.0  # is taken from the score of a caption whose subject the oth
 _SURE_READING = -2.0  # the lowest log probability of words that may be quoted
 
 
-def proposes(generator: TextGenerator) -> TypeGuard["ProposingGenerator"]:
-    """Tell whether a generator writes by proposing. Sampling and MBR use the one prompt."""
-    search = generator.config.search
-    is_plain_beam = search.method == "beam" and search.consensus == "none"
-    return isinstance(generator, ProposingGenerator) and search.propose and is_plain_beam
-
-
 @dataclass(frozen=True)
-class ProposingGenerator(TextGenerator):
-    """The published SmolVLM2. With `search.propose`, it writes the best of several proposals."""
+class QuestioningGenerator(ProposingGenerator):
+    """The published SmolVLM2, whose proposals are its answers to several questions."""
 
     chat: ChatVocabulary = field(kw_only=True, compare=False, repr=False)
 
-    def generate(self, inputs: Tensors) -> Tensors:
-        if not proposes(self):
-            return super().generate(inputs)
-        features = inputs["features"]
-        found = self.propose(features, tf.zeros(tf.shape(features)[:1], tf.bool))
-        scores, order = tf.math.top_k(found["score"], self.config.search.beam)
-        text = tf.gather(found["text"], order, batch_dims=1)
-        ids = end_and_pad(self.target_tokenizer(tf.reshape(text, [-1])))
-        ids = tf.reshape(ids, tf.concat([tf.shape(text), [-1]], 0))
-        return {"text": text, "score": scores, "ids": ids}
-
     def propose(self, features: tf.Tensor, are_texts: tf.Tensor) -> Tensors:
-        """Write candidates for each clip, from one reading of its frames.
-
-        Args:
-            features: Float32 of shape `[batch, frames, width]`.
-            are_texts: For each clip, whether to read the words in it instead of describing it.
-
-        Returns:
-            `text`, `score` and `unsupported`, each `[batch, candidates]`. A repeated or unusable
-            candidate scores minus infinity. Words that the model is sure to have read score 0. A
-            caption is unsupported if its subject is missing from the other questions' answers.
-        """
         answers, log_probs, are_whole = self._answer(features, are_texts)
         captions, words = wording.as_captions(answers, are_whole), wording.quoted_words(answers)
         are_texts, shape = are_texts[:, None, None], [-1, len(OF_SCENES) * self.config.search.beam]
