@@ -69,6 +69,7 @@ def caption(models, out):
     return run
 
 
+@pytest.mark.slow
 def test_a_namesake_from_another_folder_gets_results_of_its_own(caption, tmp_path, out, caplog):
     old, new = film(tmp_path / "1998/haber.mp4", 1), film(tmp_path / "1999/haber.mp4", 2)
     assert caption(old.parent) == caption(new.parent) == ["haber"]
@@ -115,6 +116,7 @@ def test_a_new_format_or_language_is_written_from_the_catalog(caption, tmp_path,
     assert captions["tr"].split()[0] in (out / "a.tr.srt").read_text("utf-8")
 
 
+@pytest.mark.slow
 def test_another_translator_needs_no_new_look_and_keeps_corrections(models, tmp_path, out):
     video, catalog = film(tmp_path / "a.mp4", 2), partial(Catalog, out)
     run = partial(msvdtr_tf.caption, video, model=models["model"], window=1, target="en,tr")

@@ -64,6 +64,7 @@ def test_output_to_a_full_disk_is_a_clear_error(monkeypatch, unbuffered):
 
 
 @pytest.mark.parametrize("library", ["numpy", "tensorflow"])
+@pytest.mark.slow
 def test_running_out_of_memory_names_what_to_lower(cli, monkeypatch, library):
     ones = importlib.import_module(library).ones
     monkeypatch.setattr("msvdtr_tf.presets.list_presets", lambda: ones([2**25, 2**25]))

@@ -162,6 +162,7 @@ def files_in(folder):
     return {p.relative_to(folder): p.read_bytes() for p in folder.rglob("*") if p.is_file()}
 
 
+@pytest.mark.slow
 def test_a_kill_at_any_step_leaves_nothing_that_looks_whole_and_the_next_try_ends(server, tmp_path):
     run_script(KILLER, tmp_path, server.url)
     whole, stages = files_in(tmp_path / "unbroken/captions"), set()

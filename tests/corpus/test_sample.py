@@ -35,6 +35,7 @@ def test_captions_are_parallel_and_properly_capitalised():
     )
 
 
+@pytest.mark.slow
 def test_no_held_out_clip_or_sentence_is_in_another_split():
     sample, seen = make_sample(), set()
     clip_ids = {path.stem for path in sample.videos.iterdir()}

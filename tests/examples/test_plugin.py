@@ -50,6 +50,7 @@ def command(cli):
     return run
 
 
+@pytest.mark.slow
 def test_its_preset_is_listed_without_importing_it(command):
     assert "gru-small" in command("presets")
     assert "gru_captioner" not in sys.modules

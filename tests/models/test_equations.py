@@ -155,6 +155,7 @@ def test_multimodal_attention_does_not_see_the_order_of_frames(architecture, see
     assert change > 1e-3 if sees_order else change < 1e-5
 
 
+@pytest.mark.slow
 def test_a_feature_gain_is_the_same_as_smaller_features():
     settings = {"scale_features": False}
     plain = tiny_model("initialized-cgru", **settings)

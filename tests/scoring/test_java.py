@@ -74,6 +74,7 @@ def test_meteor_is_left_out_unless_it_was_named(java, monkeypatch, caplog, scrip
     assert cause in str(refusal.value)
 
 
+@pytest.mark.slow
 def test_a_time_out_leaves_no_child_behind(java, tmp_path):
     java(HANG)
     with pytest.raises(UserError, match="no answer"):
@@ -94,6 +95,7 @@ def test_a_terminated_python_leaves_no_child_behind(java, tmp_path):
     assert eventually(lambda: all(map(has_ended, listing.read_text().split())))
 
 
+@pytest.mark.slow
 def test_a_slow_java_is_left_alone_while_it_answers(java):
     java(f"while read line; do echo $line; {SLEEP} 0.5; done")
     assert run_jar(Path("any.jar"), [], list("abcdefghij"), patience=4) == list("abcdefghij")

@@ -12,6 +12,8 @@ from msvdtr_tf.training.batches import Batches
 from msvdtr_tf.training.steps import Steps, in_precision
 from tests.tiny_models import WIDTH, tiny_model
 
+pytestmark = pytest.mark.slow
+
 RANDOM = np.random.default_rng(0)
 # With three words, many captions of a clip start alike. Some clips do not fill their last group.
 SENTENCES = [" ".join(RANDOM.choice(["a", "b", "c"], RANDOM.integers(1, 7))) for _ in range(19)]

@@ -16,6 +16,8 @@ from msvdtr_tf.training.validation import Endings
 from tests.tiny_models import WIDTH, tiny_model
 from tests.training.whole_runs import quick_tracing
 
+pytestmark = pytest.mark.slow
+
 CLIPS = ["a", "b", "c"]
 EXAMPLES = Examples(
     ["kedi", "köpek", "kuş"],

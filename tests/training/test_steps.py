@@ -117,6 +117,8 @@ np.testing.assert_allclose(two, one, rtol=1e-4)
 
 import pathlib, sys, msvdtr_tf
 from tests.tiny_runs import TRANSFORMER, write_corpus
+
+pytestmark = pytest.mark.slow
 data, features = write_corpus(pathlib.Path(sys.argv[1], "data"))
 trained = msvdtr_tf.fit(
     "caption", data, features=features, settings=TRANSFORMER, out=data.parent / "run",

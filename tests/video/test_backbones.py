@@ -19,6 +19,8 @@ from msvdtr_tf.video.backbones.spec import PublishedWeights
 from msvdtr_tf.video.extraction import cached_features
 from msvdtr_tf.video.pipeline import compute_features
 
+pytestmark = pytest.mark.slow
+
 VGG_BLOCKS = [[64] * 2, [128] * 2, [256] * 3, [512] * 3, [512] * 3]
 FC1_UNITS = 16  # the other units' weights stay zero, which keeps the file small
 

@@ -50,6 +50,7 @@ def partials(store):
     return list(store.glob(".partial-*"))
 
 
+@pytest.mark.slow
 def test_a_kill_at_any_step_leaves_whole_files_and_a_rerun_completes(clips, tmp_path, monkeypatch):
     run_script(KILLER, tmp_path)
     stores = list(tmp_path.glob("killed-*"))

@@ -199,6 +199,7 @@ def test_a_frame_is_squashed_not_cropped(encode):
     assert frame[8, [0, 8]].argmax(axis=1).tolist() == [2, 0]
 
 
+@pytest.mark.slow
 def test_an_hour_takes_the_memory_of_a_minute(encode, monkeypatch):
     """Decoded frames live outside Python's allocator, so they are counted as well."""
     decode, most_alive = Media.frames, 0

@@ -22,6 +22,8 @@ from msvdtr_tf.video import load_backbone, sample_frames
 from msvdtr_tf.video.backbones import dinov2
 from msvdtr_tf.video.extraction import cached_features
 
+pytestmark = pytest.mark.slow
+
 WIDTH, HEADS, LAYERS, PATCH, INNER = 12, 3, 2, 56, 48
 PATCHES = (224 // PATCH) ** 2
 FRAMES = np.random.default_rng(1).integers(0, 256, (2, 224, 224, 3), np.uint8)

@@ -15,6 +15,7 @@ from msvdtr_tf.corpus import describe, find_clips, read_corpus
         ("multi30k", "en de", 31014, 0),
     ],
 )
+@pytest.mark.slow
 def test_files_as_users_bring_them(real_data, name, languages, rows, clips):
     corpus = read_corpus(real_data / name)
     assert corpus.languages == tuple(languages.split())

@@ -103,6 +103,7 @@ def read_back(files, zipped, options):
 @pytest.mark.parametrize("ending", WRITERS)
 @seeded
 @given(corpus=corpora(st.booleans()), encoding=ENCODINGS, data=st.data())
+@pytest.mark.slow
 def test_tables(ending, corpus, encoding, data):
     one_file, zipped, bare = (data.draw(st.booleans()) for _ in range(3))
     names = [*corpus.languages, *["id"] * bool(corpus.clip_ids()), *["split"] * one_file]

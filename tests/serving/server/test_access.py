@@ -34,6 +34,7 @@ def test_the_token_guards_all_but_health_and_the_page(start, videos, catalog):
 @pytest.mark.parametrize(
     ("root_path", "prefix"), [("/", ""), ("/v1", ""), ("/behind", ""), ("", "/mounted")]
 )
+@pytest.mark.slow
 def test_the_token_is_needed_wherever_the_server_is_mounted(start, catalog, root_path, prefix):
     def mount(app):
         outer = FastAPI()

@@ -60,6 +60,7 @@ def queued(monkeypatch):
     return found
 
 
+@pytest.mark.slow
 def test_a_video_gets_the_caption_of_decode(start, english, videos):
     (text,) = best_texts(english.decode(videos=[videos["red"]]))
     segment = {"start": 0, "end": 2, "captions": {"en": as_sentence(text, "en")}}
