@@ -11,14 +11,14 @@ import pytest
 
 from msvdtr_tf import layers
 
+pytestmark = pytest.mark.slow
+
 ROOT = Path(__file__).parents[2]
 PROGRAM = """
 import sys
 sys.modules["tensorflow"] = sys.modules["tensorflow_text"] = None
 import keras, pytest
 import msvdtr_tf.layers
-
-pytestmark = pytest.mark.slow
 assert keras.config.backend() == "jax"
 sys.exit(pytest.main(sys.argv[1:]))
 """

@@ -16,6 +16,8 @@ from msvdtr_tf.training.batches import Batches
 from msvdtr_tf.training.steps import Steps
 from tests.tiny_models import SETTINGS, WIDTH, tiny_inputs, tiny_model
 
+pytestmark = pytest.mark.slow
+
 
 def model_without_dropout(architecture):
     names = ARCHITECTURES[architecture].Settings.model_fields
@@ -117,8 +119,6 @@ np.testing.assert_allclose(two, one, rtol=1e-4)
 
 import pathlib, sys, msvdtr_tf
 from tests.tiny_runs import TRANSFORMER, write_corpus
-
-pytestmark = pytest.mark.slow
 data, features = write_corpus(pathlib.Path(sys.argv[1], "data"))
 trained = msvdtr_tf.fit(
     "caption", data, features=features, settings=TRANSFORMER, out=data.parent / "run",
