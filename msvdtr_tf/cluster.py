@@ -19,7 +19,7 @@ from typing import Any, TypeVar
 from msvdtr_tf.errors import UserError
 
 LOCAL = "local"
-WORKER_BYTES = 4 * 2**30  # what a worker reserves, so that a machine with many cores is not swamped
+WORKER_BYTES = 5 * 2**30  # what a worker reserves, so that a machine with many cores is not swamped
 _RETRIES = 3
 _WAITING_PER_CORE = 2  # enough to keep a worker busy, however many files there are
 # A worker has one core, and keeps TensorFlow's start-up noise to itself.
