@@ -51,6 +51,14 @@ def check_shared_rows(query: Tensor, memory: Tensor) -> None:
         )
 
 
+def affine(inputs: Tensor, kernel: Tensor, bias: Tensor | None) -> Tensor:
+    """Multiply the last axis by `kernel`, in one product of matrices, and add `bias`."""
+    rows = ops.matmul(ops.reshape(inputs, (-1, inputs.shape[-1])), kernel)
+    # The extra axis keeps oneDNN from fusing product and bias. Its fused kernel is half as fast.
+    rows = rows if bias is None else ops.expand_dims(rows, 0) + bias
+    return ops.reshape(rows, (*ops.shape(inputs)[:-1], kernel.shape[-1]))
+
+
 @keras.saving.register_keras_serializable("msvdtr_tf")
 class Projection(keras.layers.Dense):
     """A `Dense` layer that is up to 2.5 times faster on sequences on a CPU.
@@ -64,8 +72,7 @@ class Projection(keras.layers.Dense):
     """
 
     def call(self, inputs: Tensor) -> Tensor:
-        rows = super().call(ops.reshape(inputs, (-1, inputs.shape[-1])))
-        return ops.reshape(rows, (*ops.shape(inputs)[:-1], self.units))
+        return self.activation(affine(inputs, self.kernel, self.bias))
 
 
 @keras.saving.register_keras_serializable("msvdtr_tf")

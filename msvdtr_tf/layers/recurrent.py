@@ -13,14 +13,9 @@ import keras
 from keras import ops
 
 from msvdtr_tf.layers.attention import MultimodalAttention
-from msvdtr_tf.layers.core import Shape, Tensor
+from msvdtr_tf.layers.core import Shape, Tensor, affine
 
 _register = keras.saving.register_keras_serializable("msvdtr_tf")
-
-
-def _affine(inputs: Tensor, kernel: Tensor, bias: Tensor) -> Tensor:
-    rows = ops.matmul(ops.reshape(inputs, (-1, inputs.shape[-1])), kernel) + bias
-    return ops.reshape(rows, (*ops.shape(inputs)[:-1], kernel.shape[-1]))
 
 
 @_register
@@ -29,11 +24,11 @@ class HoistedGRUCell(keras.layers.GRUCell):
 
     def project(self, inputs: Tensor) -> Tensor:
         kernel, bias = (ops.cast(w, self.compute_dtype) for w in (self.kernel, self.bias))
-        return _affine(ops.cast(inputs, self.compute_dtype), kernel, bias[0])
+        return affine(ops.cast(inputs, self.compute_dtype), kernel, bias[0])
 
     def call(self, inputs: Tensor, states: Sequence[Tensor]) -> tuple[Tensor, list[Tensor]]:
         (hidden,) = states
-        recurrent = ops.matmul(hidden, self.recurrent_kernel) + self.bias[1]
+        recurrent = affine(hidden, self.recurrent_kernel, self.bias[1])
         # Split, not sliced: the gradient of each slice would be a whole tensor, mostly of zeros.
         input_update, input_reset, input_new = ops.split(inputs, 3, axis=-1)
         own_update, own_reset, own_new = ops.split(recurrent, 3, axis=-1)
@@ -48,7 +43,7 @@ class HoistedLSTMCell(keras.layers.LSTMCell):
 
     def project(self, inputs: Tensor) -> Tensor:
         kernel, bias = (ops.cast(w, self.compute_dtype) for w in (self.kernel, self.bias))
-        return _affine(ops.cast(inputs, self.compute_dtype), kernel, bias)
+        return affine(ops.cast(inputs, self.compute_dtype), kernel, bias)
 
     def call(self, inputs: Tensor, states: Sequence[Tensor]) -> tuple[Tensor, list[Tensor]]:
         hidden, carry = states
