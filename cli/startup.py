@@ -1,5 +1,6 @@
 """Starts TensorFlow for the commands that need it."""
 
+import gc
 import importlib
 import logging
 import os
@@ -38,6 +39,8 @@ def start_tensorflow() -> None:
     os.environ["KERAS_BACKEND"] = "tensorflow"
     os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")  # off by default on AMD, and much faster
     os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
+    # Importing and tracing make millions of lasting objects, which the collector would rescan.
+    gc.set_threshold(100_000)
     try:
         if os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3") == "3":
             _import_quietly()
@@ -50,6 +53,7 @@ def start_tensorflow() -> None:
             "versions of its dependencies, in the project's folder: "
             "pip install -c constraints.txt ."
         ) from error
+    gc.freeze()
 
 
 def _import_quietly() -> None:

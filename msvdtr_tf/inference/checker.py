@@ -50,6 +50,7 @@ class Checker:
 
         It returns the clip's `kind`, its `embedding`, and the position of its best `frame`.
         """
+        self.scorer.tracked_parts()  # a function that creates variables is traced twice
         frames = tf.TensorSpec([None, None, None, 3], tf.uint8)
         return tf.function(self._view, input_signature=[frames], autograph=False)
 

@@ -7,6 +7,7 @@ That lets its user put many sentences behind one prefix, in a single row.
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from itertools import product
 from typing import Any
 
 import keras
@@ -46,9 +47,9 @@ class LlamaShape:
 
     @property
     def projections(self) -> dict[str, tuple[int, int]]:
-        """The shape `(outputs, inputs)` of every projection, by its name in Transformers."""
+        """The shape `(outputs, inputs)` of a layer's projections, by name in Transformers."""
         queries, keys = self.heads * self.depth, self.key_heads * self.depth
-        of_one_layer = {
+        return {
             "self_attn.q_proj": (queries, self.width),
             "self_attn.k_proj": (keys, self.width),
             "self_attn.v_proj": (keys, self.width),
@@ -57,17 +58,12 @@ class LlamaShape:
             "mlp.up_proj": (self.feed_forward, self.width),
             "mlp.down_proj": (self.width, self.feed_forward),
         }
-        return {
-            f"layers.{layer}.{name}": shape
-            for layer in range(self.layers)
-            for name, shape in of_one_layer.items()
-        }
 
     @property
-    def norms(self) -> list[str]:
-        """The name of every RMS normalisation in Transformers."""
-        kinds = ("input_layernorm", "post_attention_layernorm")
-        return [*(f"layers.{n}.{kind}" for n in range(self.layers) for kind in kinds), "norm"]
+    def of_one_layer(self) -> dict[str, tuple[int, ...]]:
+        """The shapes of a layer's projections and RMS normalisations."""
+        norms = dict.fromkeys(("input_layernorm", "post_attention_layernorm"), (self.width,))
+        return {**self.projections, **norms}
 
 
 class LlamaDecoder(keras.layers.Layer):
@@ -75,8 +71,7 @@ class LlamaDecoder(keras.layers.Layer):
 
     Args:
         shape: The sizes.
-        frozen: A matrix `[inputs, outputs]` for each of `shape.projections`, and a scale for each
-            of `shape.norms`.
+        frozen: The stacked weights of `shape.of_one_layer`, and the last scale, `norm`.
         lora_rank: The rank of the adapter on every projection. With 0 there are no adapters.
         lora_scale: What an adapter's output is multiplied by.
     """
@@ -93,7 +88,8 @@ class LlamaDecoder(keras.layers.Layer):
         self.shape, self.frozen, self.lora_scale = shape, frozen, lora_scale
         self.lora_a: dict[str, keras.Variable] = {}
         self.lora_b: dict[str, keras.Variable] = {}
-        for name, (outputs, inputs) in shape.projections.items() if lora_rank else ():
+        for layer, part in product(range(shape.layers if lora_rank else 0), shape.projections):
+            name, (outputs, inputs) = f"layers.{layer}.{part}", shape.projections[part]
             # As in PEFT. B starts at zero, so that training starts from the published model.
             uniform = keras.initializers.RandomUniform(-(inputs**-0.5), inputs**-0.5)
             self.lora_a[name] = self.add_weight((inputs, lora_rank), uniform, name=f"{name}.a")
@@ -221,23 +217,22 @@ class LlamaDecoder(keras.layers.Layer):
 
         states = ops.cast(ops.reshape(embedded, (-1, shape.width)), self.compute_dtype)
         kept_by_layer = []
-        for layer, own in enumerate(given):
-            states, kept = apply_layer(states, self._weights_of(layer), own)
+        for layer, (frozen, own) in enumerate(zip(self.frozen.by_layer(), given, strict=True)):
+            states, kept = apply_layer(states, self._with_adapters(frozen, layer), own)
             kept_by_layer.append(kept)
-        states = self._normalize(states, self._value(self.frozen["norm"]))
+        states = self._normalize(states, ops.cast(self.frozen["norm"].value, self.compute_dtype))
         return ops.reshape(states, (batch, -1, shape.width)), kept_by_layer
 
-    def _weights_of(self, layer: int) -> dict[str, Tensor]:
-        """Read one layer's frozen weights and adapters, and name them without its number."""
+    def _with_adapters(self, frozen: dict[str, Tensor], layer: int) -> dict[str, Tensor]:
+        """Add a layer's adapters, named without its number, to its frozen weights."""
         at = f"layers.{layer}."
-        weights = {name: self.frozen[name] for name in [*self.shape.projections, *self.shape.norms]}
-        weights |= {
-            weight.name: weight for weight in [*self.lora_a.values(), *self.lora_b.values()]
-        }
-        return {k.removeprefix(at): self._value(w) for k, w in weights.items() if k.startswith(at)}
+        adapters = [*self.lora_a.values(), *self.lora_b.values()]
+        weights = {w.name.removeprefix(at): w.value for w in adapters if w.name.startswith(at)}
+        weights |= frozen
+        return {name: ops.cast(weight, self.compute_dtype) for name, weight in weights.items()}
 
     def _project(self, weights: dict[str, Tensor], name: str, rows: Tensor) -> Tensor:
-        projected = ops.matmul(rows, weights[name])
+        projected = ops.matmul(rows, ops.transpose(weights[name]))
         if not self.lora_a:
             return projected
         narrow = ops.matmul(rows, weights[f"{name}.a"]) * self.lora_scale
@@ -247,9 +242,6 @@ class LlamaDecoder(keras.layers.Layer):
         wide = ops.cast(rows, "float32")  # the squares overflow in half precision
         factor = ops.rsqrt(ops.mean(ops.square(wide), -1, keepdims=True) + self.shape.norm_epsilon)
         return ops.cast(wide * factor, self.compute_dtype) * scale
-
-    def _value(self, weight: keras.Variable) -> Tensor:
-        return ops.cast(weight.value, self.compute_dtype)
 
     def _rotation(self, positions: Tensor) -> tuple[Tensor, Tensor]:
         """Return the factors of `_rotate`, each `[batch, length, 1, 1, depth]`."""

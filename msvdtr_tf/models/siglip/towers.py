@@ -4,16 +4,19 @@ States stay 2-D, with a row for each token of a batch, because products of matri
 """
 
 import math
+from collections.abc import Mapping
 
 import keras
 import numpy as np
 import tensorflow as tf
 
 from msvdtr_tf.layers.core import Shape
-from msvdtr_tf.layers.frozen import FrozenWeights
+from msvdtr_tf.layers.frozen import STACKED, FrozenWeights
+from msvdtr_tf.models.sharing import shared_tensor
 from msvdtr_tf.models.siglip.files import TextConfig, TowerConfig, VisionConfig
 from msvdtr_tf.storage.tensors import Tensors
 
+Weights = Mapping[str, tf.Tensor]
 _PATCHES, _POSITIONS = "embeddings.patch_embedding", "embeddings.position_embedding"
 
 
@@ -33,19 +36,20 @@ class Encoder(keras.layers.Layer):
         self._frozen = FrozenWeights()
         width = config.hidden_size
         self._frozen.add(_POSITIONS, read(f"{prefix}.{_POSITIONS}.weight", (length, width)))
-        for at in self._layer_names():
-            for part in ("q", "k", "v", "out"):
-                self._load(read, f"{at}.self_attn.{part}_proj", width, width)
-            self._load_mlp(read, f"{at}.mlp")
-            self._load(read, f"{at}.layer_norm1", width)
-            self._load(read, f"{at}.layer_norm2", width)
+        attention = {f"self_attn.{part}_proj": (width, width) for part in ("q", "k", "v", "out")}
+        norms = {"layer_norm1": (width,), "layer_norm2": (width,)}
+        for name, shape in {**attention, **self._mlp_shapes(), **norms}.items():
+            for part, sizes in (f"{name}.weight", shape), (f"{name}.bias", shape[:1]):
+                pattern = f"{prefix}.encoder.layers.{{}}.{part}"
+                stack = read.by_layer(pattern, config.num_hidden_layers, sizes)
+                self._frozen.add(STACKED + part, shared_tensor(stack))
+        # A graph that has one function for all layers is ready several times sooner.
+        shared = {"autograph": False, "experimental_attributes": {"_noinline": True}}
+        self._layer = tf.function(self._apply_layer, **shared)
         self.built = True
 
     def compute_output_shape(self, inputs_shape: Shape) -> Shape:
         return inputs_shape[0], self._sizes.hidden_size
-
-    def _layer_names(self) -> list[str]:
-        return [f"encoder.layers.{n}" for n in range(self._sizes.num_hidden_layers)]
 
     def _load(self, read: Tensors, name: str, *shape: int) -> None:
         """Load a weight of PyTorch's `shape`, which has the outputs first, and its bias."""
@@ -54,57 +58,62 @@ class Encoder(keras.layers.Layer):
             weight = weight.transpose(0, 2, 3, 1).reshape(shape[0], -1)
         self._keep(name, weight, read(f"{self._prefix}.{name}.bias", shape[:1]))
 
-    def _load_mlp(self, read: Tensors, name: str) -> None:
+    def _mlp_shapes(self) -> dict[str, tuple[int, ...]]:
         width, inner = self._sizes.hidden_size, self._sizes.intermediate_size
-        self._load(read, f"{name}.fc1", inner, width)
-        self._load(read, f"{name}.fc2", width, inner)
+        return {"mlp.fc1": (inner, width), "mlp.fc2": (width, inner)}
 
     def _keep(self, name: str, weight: np.ndarray, bias: np.ndarray) -> None:
-        self._frozen.add(name, np.ascontiguousarray(weight.T))
+        self._frozen.add(f"{name}.weight", weight)
         self._frozen.add(f"{name}.bias", bias)
 
-    def _encode(self, embedded: tf.Tensor) -> tf.Tensor:
-        """Add the positions to tokens `[N * length, width]`, and apply all layers."""
+    def _encode(self, embedded: tf.Tensor, only_last: bool = False) -> tf.Tensor:
+        """Add the positions to tokens `[N * length, width]`, and apply all layers.
+
+        With `only_last`, the result has just the last token of each input.
+        """
         states = self._by_input(embedded) + self._frozen[_POSITIONS].value
         states = tf.reshape(states, [-1, self._sizes.hidden_size])
-        for at in self._layer_names():
-            normed = self._normalize(f"{at}.layer_norm1", states)
-            seen = self._attend(*(self._dense(f"{at}.self_attn.{p}_proj", normed) for p in "qkv"))
-            states += self._dense(f"{at}.self_attn.out_proj", seen)
-            states += self._mlp(f"{at}.mlp", self._normalize(f"{at}.layer_norm2", states))
-        return states
+        *earlier, last = self._frozen.by_layer()
+        for weights in earlier:
+            states = self._layer(weights, states, self._length)
+        return self._layer(last, states, 1 if only_last else self._length)
+
+    def _apply_layer(self, weights: Weights, states: tf.Tensor, count: int) -> tf.Tensor:
+        """Compute one layer's output for the last `count` tokens of each input."""
+        normed = self._normalize(weights, "layer_norm1", states)
+        keys, values = (_dense(weights, f"self_attn.{part}_proj", normed) for part in "kv")
+        if count < self._length:
+            states, normed = (
+                tf.reshape(self._by_input(rows)[:, -count:], [-1, self._sizes.hidden_size])
+                for rows in (states, normed)
+            )
+        seen = self._attend(_dense(weights, "self_attn.q_proj", normed), keys, values, count)
+        states += _dense(weights, "self_attn.out_proj", seen)
+        return states + _mlp(weights, self._normalize(weights, "layer_norm2", states))
 
     def _by_input(self, rows: tf.Tensor) -> tf.Tensor:
         return tf.reshape(rows, [-1, self._length, self._sizes.hidden_size])
 
     def _attend(
-        self, queries: tf.Tensor, keys: tf.Tensor, values: tf.Tensor, count: int | None = None
+        self, queries: tf.Tensor, keys: tf.Tensor, values: tf.Tensor, count: int
     ) -> tf.Tensor:
-        """Let each input's `count` queries, by default one for each token, read its tokens."""
+        """Let each input's `count` queries read its tokens."""
         heads = self._sizes.num_attention_heads
         depth = self._sizes.hidden_size // heads
 
         def by_head(rows: tf.Tensor, length: int) -> tf.Tensor:
             return tf.transpose(tf.reshape(rows, [-1, length, heads, depth]), [0, 2, 1, 3])
 
-        queries = by_head(queries * depth**-0.5, count or self._length)
+        queries = by_head(queries * depth**-0.5, count)
         scores = tf.matmul(queries, by_head(keys, self._length), transpose_b=True)
         seen = tf.nn.softmax(scores) @ by_head(values, self._length)
         return tf.reshape(tf.transpose(seen, [0, 2, 1, 3]), [-1, heads * depth])
 
-    def _mlp(self, name: str, rows: tf.Tensor) -> tf.Tensor:
-        return self._dense(f"{name}.fc2", _gelu(self._dense(f"{name}.fc1", rows)))
-
-    def _dense(self, name: str, rows: tf.Tensor) -> tf.Tensor:
-        # The extra axis keeps oneDNN from fusing product and bias. Its fused kernel is slower.
-        product = tf.expand_dims(rows @ self._frozen[name].value, 0)
-        return tf.squeeze(product + self._frozen[f"{name}.bias"].value, 0)
-
-    def _normalize(self, name: str, rows: tf.Tensor) -> tf.Tensor:
+    def _normalize(self, weights: Weights, name: str, rows: tf.Tensor) -> tf.Tensor:
         centred = rows - tf.reduce_mean(rows, 1, keepdims=True)
         variance = tf.reduce_mean(tf.square(centred), 1, keepdims=True)
         scaled = centred * tf.math.rsqrt(variance + self._sizes.layer_norm_eps)
-        return tf.nn.bias_add(scaled * self._frozen[name].value, self._frozen[f"{name}.bias"].value)
+        return tf.nn.bias_add(scaled * weights[f"{name}.weight"], weights[f"{name}.bias"])
 
 
 class PatchEncoder(Encoder):
@@ -118,7 +127,9 @@ class PatchEncoder(Encoder):
 
     def _encode_patches(self, frames: tf.Tensor) -> tf.Tensor:
         patches = join_squares(frames / 127.5 - 1, self._patch)
-        return self._normalize("post_layernorm", self._encode(self._dense(_PATCHES, patches)))
+        weights = self._frozen.named(_PATCHES, "post_layernorm")
+        states = self._encode(_dense(weights, _PATCHES, patches))
+        return self._normalize(weights, "post_layernorm", states)
 
 
 class PictureTower(PatchEncoder):
@@ -127,21 +138,23 @@ class PictureTower(PatchEncoder):
     def __init__(self, config: VisionConfig, read: Tensors) -> None:
         super().__init__(config, read, "vision_model")
         width, head = config.hidden_size, "vision_model.head"
-        self._frozen.add("probe", read(f"{head}.probe", (1, 1, width))[0])
+        self._frozen.add("head.probe", read(f"{head}.probe", (1, 1, width))[0])
         weights = np.split(read(f"{head}.attention.in_proj_weight", (3 * width, width)), 3)
         biases = np.split(read(f"{head}.attention.in_proj_bias", (3 * width,)), 3)
         for part, weight, bias in zip("qkv", weights, biases, strict=True):
             self._keep(f"head.{part}", weight, bias)
         self._load(read, "head.attention.out_proj", width, width)
         self._load(read, "head.layernorm", width)
-        self._load_mlp(read, "head.mlp")
+        for name, shape in self._mlp_shapes().items():
+            self._load(read, f"head.{name}", *shape)
 
     def call(self, frames: tf.Tensor) -> tf.Tensor:
         states = self._encode_patches(frames)
-        probe = self._dense("head.q", self._frozen["probe"].value)
-        seen = self._attend(probe, self._dense("head.k", states), self._dense("head.v", states), 1)
-        pooled = self._dense("head.attention.out_proj", seen)
-        return pooled + self._mlp("head.mlp", self._normalize("head.layernorm", pooled))
+        head = {name.removeprefix("head."): w for name, w in self._frozen.named("head.").items()}
+        probe = _dense(head, "q", head["probe"])
+        seen = self._attend(probe, _dense(head, "k", states), _dense(head, "v", states), 1)
+        pooled = _dense(head, "attention.out_proj", seen)
+        return pooled + _mlp(head, self._normalize(head, "layernorm", pooled))
 
 
 class TextTower(Encoder):
@@ -151,14 +164,15 @@ class TextTower(Encoder):
         super().__init__(config, read, "text_model", config.max_position_embeddings)
         width = config.hidden_size
         table = read("text_model.embeddings.token_embedding.weight", (config.vocab_size, width))
-        self._frozen.add("tokens", table)
+        self._frozen.add("tokens", shared_tensor(table))
         self._load(read, "final_layer_norm", width)
         self._load(read, "head", width, width)
 
     def call(self, ids: tf.Tensor) -> tf.Tensor:
-        states = self._encode(tf.gather(self._frozen["tokens"].value, tf.reshape(ids, [-1])))
-        last = self._by_input(states)[:, -1]
-        return self._dense("head", self._normalize("final_layer_norm", last))
+        embedded = tf.gather(self._frozen["tokens"].value, tf.reshape(ids, [-1]))
+        last = self._encode(embedded, only_last=True)
+        weights = self._frozen.named("final_layer_norm", "head")
+        return _dense(weights, "head", self._normalize(weights, "final_layer_norm", last))
 
 
 def join_squares(grids: tf.Tensor, size: int) -> tf.Tensor:
@@ -166,6 +180,16 @@ def join_squares(grids: tf.Tensor, size: int) -> tf.Tensor:
     count, channels = grids.shape[1] // size, grids.shape[3]
     squares = tf.transpose(tf.reshape(grids, [-1, size, count, size * channels]), [0, 2, 1, 3])
     return tf.reshape(squares, [-1, size * size * channels])
+
+
+def _mlp(weights: Weights, rows: tf.Tensor) -> tf.Tensor:
+    return _dense(weights, "mlp.fc2", _gelu(_dense(weights, "mlp.fc1", rows)))
+
+
+def _dense(weights: Weights, name: str, rows: tf.Tensor) -> tf.Tensor:
+    # The extra axis keeps oneDNN from fusing product and bias. Its fused kernel is slower.
+    product = tf.expand_dims(tf.matmul(rows, weights[f"{name}.weight"], transpose_b=True), 0)
+    return tf.squeeze(product + weights[f"{name}.bias"], 0)
 
 
 def _gelu(x: tf.Tensor) -> tf.Tensor:

@@ -14,11 +14,12 @@ from msvdtr_tf.config import Config, Fraction, Section
 from msvdtr_tf.decoding.contract import Decoder
 from msvdtr_tf.errors import UserError
 from msvdtr_tf.layers.core import Shape, Tensor
-from msvdtr_tf.layers.frozen import FrozenWeights
+from msvdtr_tf.layers.frozen import STACKED, FrozenWeights
 from msvdtr_tf.layers.llama import KeysAndValues, LlamaDecoder, LlamaShape
 from msvdtr_tf.layers.prefix_packing import pack_sentences, take_rows
 from msvdtr_tf.models.encoder_decoder import EncoderDecoder, Step, Tensors
 from msvdtr_tf.models.registry import register
+from msvdtr_tf.models.sharing import shared_tensor
 from msvdtr_tf.models.smolvlm2.files import PUBLISHED, WEIGHTS, BaseFiles
 from msvdtr_tf.models.smolvlm2.tokenizer import SEGMENTATION, ChatPrompt, read_vocabulary
 from msvdtr_tf.presets import changed
@@ -324,11 +325,11 @@ class _FrozenOutput(keras.layers.Layer):
 
     def call(self, states: Tensor) -> Tensor:
         matrix = ops.cast(self.frozen["lm_head"].value, self.compute_dtype)
-        logits = ops.matmul(ops.reshape(states, (-1, states.shape[-1])), matrix)
-        return ops.reshape(logits, (*ops.shape(states)[:-1], matrix.shape[1]))
+        logits = tf.matmul(ops.reshape(states, (-1, states.shape[-1])), matrix, transpose_b=True)
+        return ops.reshape(logits, (*ops.shape(states)[:-1], matrix.shape[0]))
 
     def compute_output_shape(self, states_shape: Shape) -> Shape:
-        return (*states_shape[:-1], self.frozen["lm_head"].shape[1])
+        return (*states_shape[:-1], self.frozen["lm_head"].shape[0])
 
 
 def _traced_once(apply_layer: Callable[..., Any]) -> Callable[..., Any]:
@@ -359,12 +360,14 @@ def _frozen_weights(base: BaseFiles, shape: LlamaShape, published_end: int) -> F
         output = read("lm_head.weight", by_token)
         for table in (embeddings, output):  # the vocabulary has these two ids exchanged
             table[[EOS, published_end]] = table[[published_end, EOS]]
-        frozen.add("embed_tokens", embeddings)
-        frozen.add("lm_head", output.T)
-        for name, sizes in shape.projections.items():
-            frozen.add(name, read(f"model.text_model.{name}.weight", sizes).T)
-        for name in shape.norms:
-            frozen.add(name, read(f"model.text_model.{name}.weight", (shape.width,)))
+        frozen.add("embed_tokens", shared_tensor(embeddings))
+        frozen.add("lm_head", shared_tensor(output))
+        frozen.add("norm", read("model.text_model.norm.weight", (shape.width,)))
+        for name, sizes in shape.of_one_layer.items():
+            stack = read.by_layer(
+                f"model.text_model.layers.{{}}.{name}.weight", shape.layers, sizes
+            )
+            frozen.add(STACKED + name, shared_tensor(stack))
     _LOADED[key] = frozen
     return frozen
 

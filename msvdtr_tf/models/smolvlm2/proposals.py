@@ -64,7 +64,8 @@ class QuestioningGenerator(ProposingGenerator):
     def _answer(self, features: tf.Tensor, are_texts: tf.Tensor) -> tuple[tf.Tensor, ...]:
         """Return the answers `[batch, questions, beam]`, their scores, and which are whole."""
         search, count = self.config.search, len(OF_SCENES)
-        rows = [self.chat.prompt(q.prompt, q.beginning).closing for q in (*OF_SCENES, *_OF_TEXTS)]
+        prompts, beginnings, _ = zip(*OF_SCENES, *_OF_TEXTS, strict=True)
+        rows = self.chat.closings(prompts, beginnings)
         padded = [[PAD] * (max(map(len, rows)) - len(row)) + row for row in rows]
         questions = tf.gather([padded[:count], padded[count:]], tf.cast(are_texts, tf.int32))
         decoder, memory = self.model.ask(features, questions)

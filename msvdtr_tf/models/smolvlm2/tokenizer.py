@@ -6,6 +6,7 @@ token that stood there takes its id. All pieces of text keep their published ids
 """
 
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -46,19 +47,25 @@ class ChatVocabulary:
     ids: dict[str, int]
     published_end: int
 
-    def prompt(self, question: str, beginning: str = "") -> ChatPrompt:
-        """Return the chat template's ids for frames, a question, and its answer's first words."""
-        texts = ["User:", question, f"\nAssistant: {beginning}".rstrip()]
+    def prompt(self, question: str) -> ChatPrompt:
+        """Return the chat template's ids for frames and a question."""
+        (user,), (closing,) = self._split(["User:"]), self.closings([question], [""])
+        marks = [START, *user], [AROUND_IMAGE, WHOLE_IMAGE], [AROUND_IMAGE]
+        return ChatPrompt(*map(self._ids_of, marks), closing)
+
+    def closings(self, questions: Sequence[str], beginnings: Sequence[str]) -> list[list[int]]:
+        """Return the ids that follow the frames, for each question and its answer's first words."""
+        parts = self._split([*questions, *(f"\nAssistant: {each}".rstrip() for each in beginnings)])
+        pairs = zip(parts[: len(questions)], parts[len(questions) :], strict=True)
+        return [self._ids_of([*asked, END, *answer]) for asked, answer in pairs]
+
+    def _split(self, texts: list[str]) -> list[list[str]]:
         with tf.init_scope():
             parts = self._segmenter.split_verbatim(tf.constant(texts)).to_list()
-        user, asked, assistant = ([piece.decode() for piece in part] for part in parts)
-        template = (
-            [START, *user],
-            [AROUND_IMAGE, WHOLE_IMAGE],
-            [AROUND_IMAGE],
-            [*asked, END, *assistant],
-        )
-        return ChatPrompt(*([self.ids.get(piece, UNK) for piece in part] for part in template))
+        return [[piece.decode() for piece in part] for part in parts]
+
+    def _ids_of(self, pieces: list[str]) -> list[int]:
+        return [self.ids.get(piece, UNK) for piece in pieces]
 
     @cached_property
     def _segmenter(self) -> ByteBpeSegmenter:

@@ -6,6 +6,7 @@ from typing import Any
 import tensorflow as tf
 
 from msvdtr_tf.layers.core import Shape
+from msvdtr_tf.models.sharing import shared_tensor
 from msvdtr_tf.models.siglip.towers import PatchEncoder, join_squares
 from msvdtr_tf.models.smolvlm2.files import (
     BACKBONES,
@@ -27,9 +28,8 @@ class Tower(PatchEncoder):
         self._config = config
         joined = config.vision_config.hidden_size * config.scale_factor**2
         shape = config.text_config.hidden_size, joined
-        self._frozen.add(
-            "connector", read("model.connector.modality_projection.proj.weight", shape).T
-        )
+        connector = read("model.connector.modality_projection.proj.weight", shape)
+        self._frozen.add("connector", shared_tensor(connector))
 
     def call(self, frames: tf.Tensor) -> tf.Tensor:
         row = tf.TensorSpec([self._config.feature_width])
@@ -42,10 +42,11 @@ class Tower(PatchEncoder):
         side = SIZE // self._patch
         grid = tf.reshape(self._encode_patches(frame[None]), [1, side, side, -1])
         tokens = join_squares(grid, self._config.scale_factor)  # the "pixel shuffle"
-        return tf.reshape(tokens @ self._frozen["connector"].value, [-1])
+        connector = self._frozen["connector"].value
+        return tf.reshape(tf.matmul(tokens, connector, transpose_b=True), [-1])
 
     def _attend(
-        self, queries: tf.Tensor, keys: tf.Tensor, values: tf.Tensor, count: int | None = None
+        self, queries: tf.Tensor, keys: tf.Tensor, values: tf.Tensor, count: int
     ) -> tf.Tensor:
         """Take a head at a time, which keeps its 1,024 x 1,024 scores in the processor's cache."""
         heads = self._sizes.num_attention_heads
