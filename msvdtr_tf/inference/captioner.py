@@ -2,6 +2,8 @@
 
 import logging
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
@@ -76,6 +78,7 @@ class Captioner:
         for language in model.config.target.languages:
             self._writers.setdefault(base_language(language), model.in_language(language))
         self._translators: dict[str, TrainedModel] = {}
+        self._prepared: set[TrainedModel] = set()
         for translator in [translators] if isinstance(translators, Model) else translators:
             self._add_translator(translator)
         self.default_language = next(iter(self._translators), "tr")
@@ -224,18 +227,23 @@ class Captioner:
         parts = [part for part in parts if not part.cause]
         if not parts:
             return
-        written: dict[TrainedModel, list[Hypothesis]] = {}
-        sentences = {}
+        writers, sentences = {code: self.writer_for(code) for code in translators}, {}
         with hidden_progress():  # one batch's bars would get in the way of the whole job's
-            batch = Batch.from_clips(self.model, parts, cache=False)
+            with ThreadPoolExecutor(1) as other_core:
+                # A translator's first sentence takes seconds, since its graph is built then.
+                for translator in set(filter(None, translators.values())) - self._prepared:
+                    self._prepared.add(translator)
+                    other_core.submit(copy_context().run, translator.decode, ["A"])
+                batch = Batch.from_clips(self.model, parts, cache=False)
+                written = {
+                    writer: [(best or [NO_SENTENCE])[0] for best in batch.decode(writer)]
+                    for writer in dict.fromkeys(writers.values())
+                }
             for code, translator in translators.items():
-                writer = self.writer_for(code)
-                if writer not in written:
-                    written[writer] = [(best or [NO_SENTENCE])[0] for best in batch.decode(writer)]
-                sentences[code] = written[writer]
+                sentences[code] = written[writers[code]]
                 if translator:
-                    own = [each.text for each in written[writer]]
-                    sentences[code] = translations_of(writer, translator, own)
+                    own = [each.text for each in sentences[code]]
+                    sentences[code] = translations_of(writers[code], translator, own)
         for n, part in enumerate(parts):
             captions = {code: as_sentence(each[n].text, code) for code, each in sentences.items()}
             steps = [each[n] for each in (*written.values(), *sentences.values())]

@@ -5,7 +5,7 @@ The captioner is the slow part, so it is spared blank clips and the pictures tha
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
 from dataclasses import replace
 
@@ -80,19 +80,23 @@ class Viewer:
         origin, backbone = self._extractor.origin, self._extractor.backbone
         for known in earlier.values():  # a batch that failed has left its views unwritten
             known[:] = [view for view in known[-_MOST_REMEMBERED:] if view.sentences]
-        views, arrays, failures, damage = {}, {}, {}, {}
-        for clip, sampled in self._sample_all(clips, backbone.square):
-            if isinstance(sampled, str):
-                failures[clip] = sampled
-                continue
-            view, frame = self._look(sampled)
-            views[clip.id], known = view, earlier.get(clip, [])
-            view.original = next((each for each in known if _is_same(view, each)), None)
-            if view.needs_captioner:
-                known.append(view)
-                arrays[clip.id] = backbone.describe(frame[None]).numpy()
-            if sampled.damage:
-                damage[clip] = sampled.damage
+        views, described, failures, damage = {}, {}, {}, {}
+        # Two networks at once fill the gaps in which one alone would leave a core idle.
+        with ThreadPoolExecutor(1) as beside:
+            for clip, sampled in self._sample_all(clips, backbone.square):
+                if isinstance(sampled, str):
+                    failures[clip] = sampled
+                    continue
+                view, frame = self._look(sampled)
+                views[clip.id], known = view, earlier.get(clip, [])
+                view.original = next((each for each in known if _is_same(view, each)), None)
+                if view.needs_captioner:
+                    known.append(view)
+                    wait(described.values())  # so that frames do not pile up in memory
+                    described[clip.id] = beside.submit(backbone.describe, frame[None])
+                if sampled.damage:
+                    damage[clip] = sampled.damage
+        arrays = {key: future.result().numpy() for key, future in described.items()}
         return Extraction(ArrayFeatures(arrays, origin), failures, False, damage), views
 
     def _look(self, sampled: Sampled) -> tuple[View, np.ndarray]:
