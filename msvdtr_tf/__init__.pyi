@@ -4,7 +4,8 @@ from .corpus import ReadOptions
 from .errors import UserError
 from .inference.captioner import Captioner
 from .inference.evaluate import evaluate
-from .inference.trained import TrainedModel, load
+from .inference.loading import load
+from .inference.trained import TrainedModel
 from .scoring import compare, score
 from .serving.export import export
 from .serving.packing import pack

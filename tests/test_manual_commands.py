@@ -17,7 +17,7 @@ from msvdtr_tf.corpus import sample
 from msvdtr_tf.experiments import planning, reproducing
 from msvdtr_tf.experiments.reproducing import order_for
 from msvdtr_tf.experiments.worker import train_and_test
-from msvdtr_tf.inference import captioner, trained
+from msvdtr_tf.inference import captioner, loading
 from msvdtr_tf.video import extraction
 from tests.test_manual import FENCED, ROOT
 from tests.untrained_runs import make_captioner, make_translator
@@ -211,7 +211,7 @@ def tiny_and_offline(tmp_path, monkeypatch):
     monkeypatch.setattr(reproducing, "launch", lambda job: train_and_test(order_for(job)))
     monkeypatch.setitem(planning.SMOKE, "target.max_length", 1)
     monkeypatch.setattr(extraction, "load_backbone", functools.cache(extraction.load_backbone))
-    monkeypatch.setattr(trained, "load_model", once_for_each_file(trained.load_model))
+    monkeypatch.setattr(loading, "load_model", once_for_each_file(loading.load_model))
     expand = presets._expand_preset
     monkeypatch.setattr(presets, "_expand_preset", lambda name: shrunk(expand(name)))
 
@@ -224,7 +224,7 @@ def tiny_default_models(tmp_path, monkeypatch):
         catalog.DEFAULT_TRANSLATOR: make_translator(tmp_path / "default-translator").run.path,
     }
     monkeypatch.setattr(
-        captioner, "load", lambda name, *settings: trained.load(tiny.get(name, name), *settings)
+        captioner, "load", lambda name, *settings: loading.load(tiny.get(name, name), *settings)
     )
 
 

@@ -8,7 +8,7 @@ from msvdtr_tf.datasets.sources import PathLike, Sources
 from msvdtr_tf.errors import UserError
 from msvdtr_tf.experiments.results import pair_up
 from msvdtr_tf.inference.evaluate import evaluate, input_files
-from msvdtr_tf.inference.trained import load
+from msvdtr_tf.inference.loading import load
 from msvdtr_tf.scoring import Comparison, compare
 from msvdtr_tf.scoring.metrics import MetricFunction
 from msvdtr_tf.storage.atomic import refuse_overwrite

@@ -15,10 +15,11 @@ from msvdtr_tf.datasets.sources import PathLike
 from msvdtr_tf.decoding import Hypothesis
 from msvdtr_tf.errors import UserError
 from msvdtr_tf.inference.glossary import GlossarySource
+from msvdtr_tf.inference.loading import load
 from msvdtr_tf.inference.parts import Part, split_file
 from msvdtr_tf.inference.segments import CaptionedFile, Segment
 from msvdtr_tf.inference.sentences import Batch
-from msvdtr_tf.inference.trained import TrainedModel, load
+from msvdtr_tf.inference.trained import TrainedModel
 from msvdtr_tf.inference.translating import as_sentence, check_chain, translations_of
 from msvdtr_tf.inference.views import NO_SENTENCE
 from msvdtr_tf.language.codes import base_language, canonical

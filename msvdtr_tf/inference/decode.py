@@ -16,9 +16,10 @@ from msvdtr_tf.decoding import Hypothesis
 from msvdtr_tf.errors import UserError, name_some
 from msvdtr_tf.inference.glossary import GlossarySource
 from msvdtr_tf.inference.inputs import batch_of_clips, batch_of_lines, batch_of_windows
+from msvdtr_tf.inference.loading import load
 from msvdtr_tf.inference.sentences import Item, best_texts
 from msvdtr_tf.inference.subtitles import DEFAULT_WINDOW, Cue, merge_cues
-from msvdtr_tf.inference.trained import TrainedModel, load
+from msvdtr_tf.inference.trained import TrainedModel
 from msvdtr_tf.inference.translating import check_chain, translate_captions, translations_of
 from msvdtr_tf.inference.writers import tsv_row
 from msvdtr_tf.video.inputs import UnreadableClip

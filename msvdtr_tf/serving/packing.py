@@ -13,7 +13,8 @@ from msvdtr_tf.config import Config
 from msvdtr_tf.datasets.sources import PathLike
 from msvdtr_tf.decoding.mbr import NGRAM_TABLE
 from msvdtr_tf.errors import UserError
-from msvdtr_tf.inference.trained import LANGUAGE, TrainedModel, load
+from msvdtr_tf.inference.loading import LANGUAGE, load
+from msvdtr_tf.inference.trained import TrainedModel
 from msvdtr_tf.models.shared_runs import local_folders, shareable_manifest, without_paths
 from msvdtr_tf.presets import changed
 from msvdtr_tf.storage.locks import new_folder

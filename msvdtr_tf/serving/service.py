@@ -14,9 +14,10 @@ from PIL import Image
 from msvdtr_tf.errors import UserError
 from msvdtr_tf.inference.captioner import Captioner, Model
 from msvdtr_tf.inference.glossary import GlossarySource
+from msvdtr_tf.inference.loading import load
 from msvdtr_tf.inference.parts import Part
 from msvdtr_tf.inference.sentences import best_texts
-from msvdtr_tf.inference.trained import TrainedModel, load
+from msvdtr_tf.inference.trained import TrainedModel
 from msvdtr_tf.language.codes import base_language
 from msvdtr_tf.serving.batching import Batcher
 from msvdtr_tf.serving.limits import MAX_TEXT_CHARACTERS, OverLimit, ServerLimits

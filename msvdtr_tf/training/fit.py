@@ -28,7 +28,8 @@ from msvdtr_tf.datasets.sources import (
 from msvdtr_tf.decoding import TextGenerator
 from msvdtr_tf.decoding.mbr import write_ngram_table
 from msvdtr_tf.errors import UserError
-from msvdtr_tf.inference.trained import TrainedModel, feature_needs, load, load_tokenizers
+from msvdtr_tf.inference.loading import load, load_tokenizers
+from msvdtr_tf.inference.trained import TrainedModel, feature_needs
 from msvdtr_tf.language import normalize
 from msvdtr_tf.models import build_model
 from msvdtr_tf.models.published import find_family

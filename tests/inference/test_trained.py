@@ -14,7 +14,8 @@ from msvdtr_tf.datasets.sources import FeatureNeeds
 from msvdtr_tf.decoding.mbr import load_utility, write_ngram_table
 from msvdtr_tf.decoding.predictor import stack_frames
 from msvdtr_tf.errors import UserError
-from msvdtr_tf.inference.trained import TrainedModel, feature_mismatch
+from msvdtr_tf.inference.loading import feature_mismatch
+from msvdtr_tf.inference.trained import TrainedModel
 from msvdtr_tf.serving.checks import ServedModel
 from msvdtr_tf.storage.run import RunFolder
 from msvdtr_tf.video import feature_origin

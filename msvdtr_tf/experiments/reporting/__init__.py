@@ -18,7 +18,7 @@ from msvdtr_tf.errors import UserError
 from msvdtr_tf.experiments.reporting.pictures import Album, video_folder
 from msvdtr_tf.experiments.reporting.systems import Item, System
 from msvdtr_tf.inference.evaluate import input_files
-from msvdtr_tf.inference.trained import load
+from msvdtr_tf.inference.loading import load
 from msvdtr_tf.progress import progress_bar
 from msvdtr_tf.scoring import METRICS, check_metrics
 from msvdtr_tf.storage.atomic import refuse_overwrite, write_text
