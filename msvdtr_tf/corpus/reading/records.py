@@ -19,6 +19,7 @@ from msvdtr_tf.corpus.reading.columns import (
     START,
     TEXT,
     UNNAMED,
+    id_rank,
     role_named,
 )
 from msvdtr_tf.corpus.reading.table import TIME_SPAN, Table, is_id, is_prose
@@ -33,6 +34,7 @@ METADATA = {"info", "licenses", "meta", "metadata"}
 _SPAN_NAME = re.compile(r"(?i)((relevant|time)[ _]?)?(segment|stamp|span|time|window|interval)s?")
 _BY_PEOPLE, _NOT_FINAL = "annotations", ("predictions", "drafts")  # as Label Studio calls them
 _ANSWERERS = ("assistant", "gpt", "model")
+_IN_A_TURN = re.compile(r"<(?:img|video)>([^<>]+)</")  # as Qwen-VL's chats name a file
 _VATEX_TRANSLATED = 5  # a video's last five captions in each language translate each other
 
 
@@ -47,6 +49,12 @@ def table_of(records: list[tuple[int, Any]], name: str, layout: str) -> Table:
     header = list(dict.fromkeys(key for _, row in flat for key in row))
     if len(header) > MOST_FIELDS:
         raise UserError(f"{name} has {len(header):,} different fields. Give its records the same.")
+    clip, *others = [key for key in header if id_rank(key) in (0, 1, 2)] or [""]
+    for other in others:  # a file that mixes photographs and videos names each by its kind
+        if not any(row.get(clip) and row.get(other) for _, row in flat):
+            header.remove(other)
+            for _, row in flat:
+                row[clip] = row.get(clip) or row.get(other, "")
     return Table(name, layout, [(n, [row.get(k, "") for k in header]) for n, row in flat], header)
 
 
@@ -122,7 +130,8 @@ def _rows(value: Any, name: str) -> list[Cells]:
         return [{name: value if isinstance(value, str) else ""}]
     if answers := answers_in(value):  # later answers are to other questions than "what is shown?"
         fields = (field for turn in value for row in _rows(turn, "text") for field in row.items())
-        media = [{"file": cell} for key, cell in fields if key != "text" and _is_media(cell)]
+        named = (_IN_A_TURN.findall(cell) if key == "text" else [cell] for key, cell in fields)
+        media = [{"file": cell} for cells in named for cell in cells if _is_media(cell)]
         return [next(iter(media), {}) | row for row in _rows(answers[0], "caption")]
     if _is_text_name(name) and any(isinstance(item, list) for item in value):
         raise UserError(f'"{name}" holds lists within a list, and not sentences')

@@ -103,6 +103,7 @@ RECORDS = {
         "conversations": turns(ASK, CAT, keys=("from", "value"), answerer="gpt"),
     },
     "sharegpt": {"messages": turns(ASK, CAT), "images": ["kedi.jpg"]},
+    "qwen": {"id": "identity_0", "messages": turns("Picture 1: <img>kedi.jpg</img>\nAnlat.", CAT)},
     "parts": {
         "id": 4,
         "messages": turns(
@@ -128,6 +129,15 @@ def test_the_clip_and_the_text_are_found_at_any_depth(read, flat, name):
     for document in (RECORDS[name], [RECORDS[name]]):
         corpus = read({"x.json": json.dumps(document)})
         assert (flat(corpus), corpus.dropped) == ([("kedi.jpg", {"tr": CAT})], {})
+
+
+def test_photographs_and_videos_in_one_file_are_all_read(read, flat):
+    records = [
+        {"id": "1", "image": "a.jpg", "messages": turns(ASK, CAT)},
+        {"id": "2", "video": "b.mp4", "messages": turns(ASK, HORSE)},
+    ]
+    corpus = read({"x.json": json.dumps(records)})
+    assert sorted(flat(corpus)) == [("a.jpg", {"tr": CAT}), ("b.mp4", {"tr": HORSE})]
 
 
 def test_later_answers_are_counted_and_are_no_captions(read, flat):
