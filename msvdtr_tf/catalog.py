@@ -15,7 +15,7 @@ from msvdtr_tf.errors import UserError
 
 DEFAULT_CAPTIONER = "smolvlm2-256m"
 DEFAULT_TRANSLATOR = "en-tr"
-DEFAULT_BACKBONE = "siglip"
+DEFAULT_BACKBONE = "siglip2"
 DEFAULT_CHECKER = "siglip2"
 
 

@@ -119,8 +119,8 @@ def test_another_backbone_or_weights_file_never_gets_stale_features(tmp_path, mo
         extract(clips, tmp_path / "store", settings)
 
 
-def test_the_default_is_siglip_but_a_store_or_run_keeps_its_own(tmp_path):
-    assert cached_features([], VideoSettings()).origin == feature_origin("siglip", 8)
+def test_the_default_is_siglip2_but_a_store_or_run_keeps_its_own(tmp_path):
+    assert cached_features([], VideoSettings()).origin == feature_origin("siglip2", 8)
     for earlier in feature_origin("resnet50", 30), feature_origin("siglip", 30):
         store = FeatureStore.open_or_create(tmp_path / earlier.backbone, earlier)
         assert extract([], store.folder).origin == earlier
