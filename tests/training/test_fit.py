@@ -24,7 +24,7 @@ def corpus(tmp_path_factory):
 
 def fit(corpus, out, resume=False, **settings):
     data, features = corpus
-    settings = {**TRANSFORMER, "training.epochs": 3, **settings}
+    settings = {**TRANSFORMER, "training.epochs": 3, "training.stop_on": "cider", **settings}
     return msvdtr_tf.fit(
         "caption", data, features=features, settings=settings, out=out, resume=resume
     )

@@ -22,6 +22,7 @@ from tests.tiny_runs import TRANSFORMER
 TWO_STAGES = {
     **TRANSFORMER,
     "training.batch_size": 14,
+    "training.stop_on": "cider",
     "training.min_steps": 0,
     "self_critical.epochs": 2,
     "self_critical.clips": 15,
