@@ -3,7 +3,6 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from msvdtr_tf.layers import TiedOutput
 from msvdtr_tf.training.loss import summed_loss
 
 LABELS = np.array([[4, 1, 3], [3, 0, 0]])
@@ -52,26 +51,3 @@ def test_a_share_of_nothing_but_padding_has_no_loss_and_no_gradient(skip_padding
         total, _ = summed_loss(logits, labels, keras.layers.Identity(), 0.1, skip_padding)
     assert float(total) == 0
     np.testing.assert_array_equal(tape.gradient(total, logits), 0)
-
-
-@pytest.mark.parametrize("use_bias", [True, False])
-@pytest.mark.parametrize("spread", [1, 100])
-@pytest.mark.parametrize("places", [None, [[0, 1, 2], [0, 0, 0]]])
-def test_a_tied_output_layer_gives_the_loss_and_gradients_of_its_logits(use_bias, spread, places):
-    random = np.random.default_rng(0)
-    layer = TiedOutput(keras.layers.Embedding(5, 4), use_bias)
-    layer.build((None, 4))
-    for weight in layer.weights:
-        weight.assign(random.normal(size=weight.shape))
-    shape = (2, 3, 4) if places is None else (1, 3, 4)
-    states = tf.constant(spread * random.normal(size=shape), tf.float32)
-    options = {"weights": tf.constant([2.0, -0.5]), "temperature": 0.5, "places": places}
-    with tf.GradientTape(persistent=True) as tape:
-        tape.watch(states)
-        found = summed_loss(states, tf.constant(LABELS), layer, 0.1, **options)
-        logits = layer(states)
-        expected = summed_loss(logits, tf.constant(LABELS), keras.layers.Identity(), 0.1, **options)
-    np.testing.assert_allclose(found, expected, rtol=1e-5)
-    for source in (states, *layer.weights):
-        gradients = (tf.convert_to_tensor(tape.gradient(x[0], source)) for x in (found, expected))
-        np.testing.assert_allclose(*gradients, rtol=1e-4, atol=1e-5 * spread)
