@@ -38,6 +38,7 @@ def start_tensorflow() -> None:
         return
     os.environ["KERAS_BACKEND"] = "tensorflow"
     os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")  # off by default on AMD, and much faster
+    os.environ.setdefault("ONEDNN_THREADPOOL_USE_CALLER_THREAD", "true")  # fewer threads to wake
     os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
     # Importing and tracing make millions of lasting objects, which the collector would rescan.
     gc.set_threshold(100_000)

@@ -198,7 +198,7 @@ def first_caption(track: Track) -> Result:
 
 
 def ray_workers(track: Track) -> Result:
-    arguments = {"videos": _shots(track)[: track.size(24, 6)], "untimed": 4}
+    arguments = {"videos": _shots(track)[: track.size(16, 6)], "untimed": 4}
     workers = {
         name: track.start("ours.cluster:Workers", {**arguments, "workers": count})
         for name, count in {"two": 2, "one": 1}.items()

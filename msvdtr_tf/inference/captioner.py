@@ -232,9 +232,9 @@ class Captioner:
         with hidden_progress():  # one batch's bars would get in the way of the whole job's
             with ThreadPoolExecutor(1) as other_core:
                 # A translator's first sentence takes seconds, since its graph is built then.
-                for translator in set(filter(None, translators.values())) - self._prepared:
-                    self._prepared.add(translator)
-                    other_core.submit(copy_context().run, translator.decode, ["A"])
+                for new in set(filter(None, translators.values())) - self._prepared:
+                    self._prepared.add(new)
+                    other_core.submit(copy_context().run, new.decode, ["A"])
                 batch = Batch.from_clips(self.model, parts, cache=False)
                 written = {
                     writer: [(best or [NO_SENTENCE])[0] for best in batch.decode(writer)]

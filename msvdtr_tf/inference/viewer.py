@@ -5,7 +5,7 @@ The captioner is the slow part, so it is spared blank clips and the pictures tha
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import suppress
 from dataclasses import replace
 
@@ -80,7 +80,8 @@ class Viewer:
         origin, backbone = self._extractor.origin, self._extractor.backbone
         for known in earlier.values():  # a batch that failed has left its views unwritten
             known[:] = [view for view in known[-_MOST_REMEMBERED:] if view.sentences]
-        views, described, failures, damage = {}, {}, {}, {}
+        views, failures, damage = {}, {}, {}
+        described: dict[str, Future[tf.Tensor]] = {}
         # Two networks at once fill the gaps in which one alone would leave a core idle.
         with ThreadPoolExecutor(1) as beside:
             for clip, sampled in self._sample_all(clips, backbone.square):

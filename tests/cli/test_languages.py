@@ -31,6 +31,7 @@ def trained(cli, tmp_path_factory):
     (data / "train.tsv").write_text("".join([header, *rows * 24]), "utf-8")  # one long epoch
     settings = {**TRANSFORMER, "model.dropout": 0, "model.feature_dropout": 0}
     settings |= {"training.schedule": "cosine", "training.average_decay": 0}
+    settings["training.captions_per_epoch"] = 1000
     result = cli(
         *("fit", "--task", "caption", "--data", data, "--features", features),
         *("--source", "en", "--target", "tr", "--also", "English", *as_flags(settings)),

@@ -155,7 +155,7 @@ def test_siglip_agrees_with_the_reference_rows(real_data):
     reference = open_features(real_data / "features/flickr_siglip_eight.npz")
     clips = [Clip(name, real_data / f"flickr/images/{name}.jpg") for name in reference.ids]
     try:
-        ours = cached_features(clips, VideoSettings())
+        ours = cached_features(clips, VideoSettings(backbone="siglip"))
     except UserError as error:
         if "Cannot download" not in str(error):
             raise

@@ -50,8 +50,8 @@ class ChatVocabulary:
     def prompt(self, question: str) -> ChatPrompt:
         """Return the chat template's ids for frames and a question."""
         (user,), (closing,) = self._split(["User:"]), self.closings([question], [""])
-        marks = [START, *user], [AROUND_IMAGE, WHOLE_IMAGE], [AROUND_IMAGE]
-        return ChatPrompt(*map(self._ids_of, marks), closing)
+        before, after = self._ids_of([AROUND_IMAGE, WHOLE_IMAGE]), self._ids_of([AROUND_IMAGE])
+        return ChatPrompt(self._ids_of([START, *user]), before, after, closing)
 
     def closings(self, questions: Sequence[str], beginnings: Sequence[str]) -> list[list[int]]:
         """Return the ids that follow the frames, for each question and its answer's first words."""
