@@ -19,8 +19,8 @@ from msvdtr_tf.layers.frozen import FrozenWeights
 
 # One layer's rotated keys and its values, each `[batch, key heads, positions, depth]`.
 KeysAndValues = tuple[Tensor, Tensor]
-# Takes queries `[batch, key heads, positions * group, depth]`, keys, values and a layer's cache.
-# Returns what the queries read, in their shape, and the tensors to keep of this layer.
+# Takes queries `[batch, tokens, key heads, group, depth]`, keys and values with a group of 1, and a
+# layer's cache. Returns what the queries read, in their order, and what to keep of this layer.
 Attend = Callable[[Tensor, Tensor, Tensor, Any], tuple[Tensor, Any]]
 # A decorator for the function that applies one layer, such as a back end's compiler.
 Wrap = Callable[[Callable[..., Any]], Callable[..., Any]]
@@ -110,13 +110,21 @@ class LlamaDecoder(keras.layers.Layer):
         Returns:
             The last states `[batch, length, width]`, and each layer's keys and values.
         """
-        group = self.shape.heads // self.shape.key_heads
+        shape, batch = self.shape, ops.shape(embedded)[0]
+        group = shape.heads // shape.key_heads
         bias = ops.cast(ops.where(visible, 0.0, HIDDEN), "float32")
         bias = ops.expand_dims(_repeat_rows(bias, group), 1)
 
+        def by_head(tensor: Tensor) -> Tensor:
+            return ops.reshape(
+                ops.swapaxes(tensor, 1, 2), (batch, shape.key_heads, -1, shape.depth)
+            )
+
         def attend(queries: Tensor, keys: Tensor, values: Tensor, _: None) -> tuple[Tensor, Any]:
-            weights = _attention_weights(_scores(queries, keys), bias)
-            return ops.matmul(weights, values), (keys, values)
+            queries, keys, values = map(by_head, (queries, keys, values))
+            context = ops.matmul(_attention_weights(_scores(queries, keys), bias), values)
+            context = ops.reshape(context, (batch, shape.key_heads, -1, group * shape.depth))
+            return ops.swapaxes(context, 1, 2), (keys, values)
 
         return self._run(embedded, positions, attend, [None] * self.shape.layers, wrap)
 
@@ -145,37 +153,31 @@ class LlamaDecoder(keras.layers.Layer):
         """
         shape, rows = self.shape, ops.shape(embedded)[0]
         batch, length = ops.shape(prefix_mask)
-        group = shape.heads // shape.key_heads
-        hidden = ops.cast(ops.where(prefix_mask, 0.0, HIDDEN), "float32")[:, None, None]
+        hidden = ops.cast(ops.where(prefix_mask, 0.0, HIDDEN), "float32")
         written = ops.shape(cache[0][0])[2] + 1
-        bias = ops.pad(hidden, [[0, 0], [0, 0], [0, 0], [0, written]])
+        bias = ops.reshape(ops.pad(hidden, [[0, 0], [0, written]]), (batch, 1, 1, 1, -1))
+        by_sentence = rows, shape.key_heads, -1, shape.depth
+        by_prefix = batch, -1, shape.key_heads, written, shape.depth
 
-        def by_sentence(tensor: Tensor, count: int, width: Any) -> Tensor:
-            """Turn `[batch, key heads, K * count, width]` into `[batch * K, key heads, ...]`."""
-            split = ops.reshape(tensor, (batch, shape.key_heads, -1, count, width))
-            return ops.reshape(ops.swapaxes(split, 1, 2), (rows, shape.key_heads, count, width))
-
-        def by_prefix(tensor: Tensor, width: Any) -> Tensor:
-            """Undo `by_sentence`."""
-            split = ops.reshape(tensor, (batch, -1, shape.key_heads, group, width))
-            return ops.reshape(ops.swapaxes(split, 1, 2), (batch, shape.key_heads, -1, width))
-
+        # A prefix is broadcast over its sentences, so that nothing needs to be transposed.
         def attend(queries: Tensor, keys: Tensor, values: Tensor, given: Any) -> tuple[Tensor, Any]:
-            (old_keys, old_values), (prefix_keys, prefix_values) = given
-            keys = ops.concatenate([old_keys, by_sentence(keys, 1, shape.depth)], 2)
-            values = ops.concatenate([old_values, by_sentence(values, 1, shape.depth)], 2)
-            own = by_prefix(_scores(by_sentence(queries, group, shape.depth), keys), written)
-            scores = ops.concatenate([_scores(queries, prefix_keys), own], -1)
+            earlier, of_prefix = given
+            longer = tuple(
+                ops.concatenate([old, ops.reshape(new, by_sentence)], 2)
+                for old, new in zip(earlier, (keys, values), strict=True)
+            )
+            keys, values = (ops.reshape(each, by_prefix) for each in longer)
+            prefix_keys, prefix_values = (ops.expand_dims(each, 1) for each in of_prefix)
+            scores = ops.concatenate([_scores(queries, prefix_keys), _scores(queries, keys)], -1)
             weights = _attention_weights(scores, bias)
             to_prefix, to_own = weights[..., :length], weights[..., length:]
-            of_own = ops.matmul(by_sentence(to_own, group, written), values)
-            context = ops.matmul(to_prefix, prefix_values) + by_prefix(of_own, shape.depth)
-            return context, ((keys, values), to_prefix)
+            context = ops.matmul(to_prefix, prefix_values) + ops.matmul(to_own, values)
+            return context, (longer, to_prefix)
 
         tokens = ops.reshape(embedded, (batch, -1, shape.width))
         given = list(zip(cache, prefix, strict=True))
         states, kept = self._run(tokens, positions[:, None], attend, given, wrap)
-        attention = ops.mean(by_sentence(kept[-1][1], group, length), axis=(1, 2))
+        attention = ops.reshape(ops.mean(kept[-1][1], axis=(2, 3)), (rows, length))
         return ops.reshape(states, (-1, shape.width)), [pair for pair, _ in kept], attention
 
     def _run(
@@ -192,9 +194,7 @@ class LlamaDecoder(keras.layers.Layer):
 
         def by_head(rows: Tensor, count: int, rotation: tuple[Tensor, Tensor] | None) -> Tensor:
             split = ops.reshape(rows, (batch, -1, shape.key_heads, count, shape.depth))
-            if rotation:
-                split = _rotate(split, *rotation)
-            return ops.reshape(ops.swapaxes(split, 1, 2), (batch, shape.key_heads, -1, shape.depth))
+            return _rotate(split, *rotation) if rotation else split
 
         @wrap
         def apply_layer(states: Tensor, weights: dict[str, Tensor], own: Any) -> tuple[Tensor, Any]:
@@ -206,8 +206,7 @@ class LlamaDecoder(keras.layers.Layer):
                 by_head(project("self_attn.v_proj", normed), 1, None),
                 own,
             )
-            context = ops.reshape(context, (batch, shape.key_heads, -1, group * shape.depth))
-            context = ops.reshape(ops.swapaxes(context, 1, 2), (-1, shape.heads * shape.depth))
+            context = ops.reshape(context, (-1, shape.heads * shape.depth))
             states += project("self_attn.o_proj", context)
 
             normed = self._normalize(states, weights["post_attention_layernorm"])
@@ -264,7 +263,7 @@ def _repeat_rows(matrices: Tensor, count: int) -> Tensor:
 
 
 def _scores(queries: Tensor, keys: Tensor) -> Tensor:
-    return ops.matmul(queries, ops.swapaxes(keys, 2, 3))
+    return ops.matmul(queries, ops.swapaxes(keys, -1, -2))
 
 
 def _attention_weights(scores: Tensor, bias: Tensor) -> Tensor:
