@@ -166,15 +166,20 @@ def caption_video(track: Track) -> Result:
     workers = {"ours": track.start("ours.smolvlm2:Captioning", arguments)}
     question = workers["ours"].ask("hand_over")
     workers["transformers"] = track.start("peers.smolvlm2:Captioning", arguments | question)
-    sides = race(workers, track.rounds(40))
-    ours, theirs = (worker.ask("captions") for worker in workers.values())
+    ratios = {"caption_video": ("ours", "transformers")}
+    if question["precision"] != "float32":  # which is what Transformers uses unless it is told
+        plain = arguments | question | {"precision": "float32"}
+        workers["transformers_float32"] = track.start("peers.smolvlm2:Captioning", plain)
+        ratios["caption_video_float32_peer"] = ("ours", "transformers_float32")
+    sides = race(workers, track.rounds(30 * len(workers)))
+    ours, theirs = (workers[name].ask("captions") for name in ratios["caption_video"])
     # The peer leaves out our rules of wording, and picks frames by index, so some will differ.
     pairs = zip(ours, theirs, strict=True)
     equal = float(np.mean([caption[2:-1] in " ".join(others) for caption, others in pairs]))
     if equal < 0.5:
         raise RuntimeError(f"The sides' captions differ: {ours} and {theirs}.")
-    ratios = {"caption_video": ("ours", "transformers")}
-    return Result("videos/s", sides, ratios, {"share_among_its_candidates": equal})
+    agreement, work = {"share_among_its_candidates": equal}, {"precision": question["precision"]}
+    return Result("videos/s", sides, ratios, agreement, work)
 
 
 def caption_shots(track: Track) -> Result:

@@ -45,6 +45,7 @@ class Captioning:
             "frames": config.check.frames,
             "beam": config.search.beam,
             "max_length": LONGEST_ANSWER,
+            "precision": self._captioner.model.checker.precision,
         }
 
     def captions(self) -> list[str]:

@@ -1,4 +1,4 @@
-"""SmolVLM2 in Hugging Face Transformers, with PEFT for LoRA. Both run in float32."""
+"""SmolVLM2 in Hugging Face Transformers, with PEFT for LoRA."""
 
 import json
 from itertools import cycle, islice
@@ -52,7 +52,7 @@ class Captioning:
     """SigLIP 2 chooses a frame, SmolVLM2 answers several questions, and SigLIP 2 chooses again.
 
     The frame is read once for all the questions, and without the processor's splitting into tiles,
-    which would cost 17 times more.
+    which would cost 17 times more. The three towers compute in `precision`.
     """
 
     def __init__(
@@ -65,9 +65,11 @@ class Captioning:
         frames: int,
         beam: int,
         max_length: int,
+        precision: str,
     ) -> None:
         self.published = published = Published(base, "")
-        self._scorer = AutoModel.from_pretrained(scorer, dtype=torch.float32)
+        self._scorer = AutoModel.from_pretrained(scorer, dtype=getattr(torch, precision))
+        published.model.model.vision_model.to(self._scorer.dtype)
         self._pieces = SentencePieceProcessor(f"{scorer}/tokenizer.model")
         self._shared = published.prefix[: published.prefix.index(published.end)]
         closings = [
@@ -96,17 +98,21 @@ class Captioning:
         small = interpolate(
             frames, config.vision_config.image_size, mode="bilinear", antialias=True
         )
-        vectors = normalize(self._scorer.vision_model(small).pooler_output)
+        vectors = normalize(self._scorer.vision_model(small.to(self._scorer.dtype))[1].float())
         picture = vectors.mean(0)
         texts = list(dict.fromkeys(self._answer(frames[(vectors @ picture).argmax()])))
         length = config.text_config.max_position_embeddings
         rows = [[*self._pieces.encode(text.lower()), 1, *[0] * length][:length] for text in texts]
-        cosines = normalize(self._scorer.text_model(torch.tensor(rows)).pooler_output) @ picture
+        cosines = normalize(self._scorer.text_model(torch.tensor(rows))[1].float()) @ picture
         return [texts[place] for place in cosines.argsort(descending=True)]
 
     def _answer(self, frame: torch.Tensor) -> list[str]:
         published, shared = self.published, torch.tensor([self._shared])
-        read = published.model.model(shared, pixel_values=frame[None, None], use_cache=True)
+        parts = published.model.model
+        patches = parts.vision_model(frame[None].to(self._scorer.dtype))[0].float()
+        embedded = parts.get_input_embeddings()(shared)
+        embedded[shared == published.model.config.image_token_id] = parts.connector(patches)[0]
+        read = parts.text_model(inputs_embeds=embedded, use_cache=True)
         read.past_key_values.batch_repeat_interleave(len(self._beginnings))
         ids = torch.cat([shared.expand(len(self._closings), -1), self._closings], 1)
         written = published.model.generate(
