@@ -193,6 +193,8 @@ class CheckSettings(Section):
         frames: How many frames of each clip are looked at.
         threshold: A caption whose confidence is below this is doubtful.
         skip_blank: Whether a picture of nothing gets no caption. This needs no second model.
+        precision: The numbers in which that model, and the backbone for the frame that it chooses,
+            compute. `auto` is `bfloat16` on a CPU that has AMX, and `float32` elsewhere.
     """
 
     enabled: bool = False
@@ -200,6 +202,7 @@ class CheckSettings(Section):
     frames: Annotated[int, Field(ge=1, le=32)] = 3
     threshold: Annotated[float, Field(ge=0, le=1)] = 0.65
     skip_blank: bool = True
+    precision: Literal["auto", "float32", "bfloat16"] = "auto"
 
 
 class DegradationSettings(Section):

@@ -11,10 +11,11 @@ from keras import ops
 from msvdtr_tf.inference.trained import TrainedModel
 
 _VALUES_FROM_EACH_WEIGHT = 64
-# These settings change no sentence.
+# These settings change no sentence, or only by rounding, as another processor would.
 _IRRELEVANT: dict[str, Any] = {
     "training": True,
     "search": {"batch_size"},
+    "check": {"precision"},
     "video": {"max_pixels"},
 }
 

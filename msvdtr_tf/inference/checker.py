@@ -3,9 +3,11 @@
 Everything here is in TensorFlow ops, so an export runs the same steps as `caption`.
 """
 
+import os
 from collections.abc import Callable
 from functools import cached_property
 from math import inf
+from pathlib import Path
 
 import tensorflow as tf
 
@@ -32,6 +34,7 @@ _QUOTE_GAIN = 0.03  # how much better a caption must match with the quoted words
 _SHARPNESS_WEIGHT = 0.03
 _MIDDLE_BONUS = 0.005
 _STILL = 12  # out of 255: no small square of a frame has changed by more
+_CPU_INFO = Path("/proc/cpuinfo")
 
 
 class Checker:
@@ -41,8 +44,15 @@ class Checker:
         self._settings = settings
 
     @cached_property
+    def precision(self) -> str:
+        """The setting `check.precision`, with `auto` settled for this machine."""
+        if self._settings.precision != "auto":
+            return self._settings.precision
+        return "bfloat16" if _multiplies_with_amx() else "float32"
+
+    @cached_property
     def scorer(self) -> SiglipScorer:
-        return SiglipScorer(self._settings.model)
+        return SiglipScorer(self._settings.model, bfloat16=self.precision == "bfloat16")
 
     @cached_property
     def view(self) -> Callable[[tf.Tensor], Tensors]:
@@ -141,6 +151,15 @@ class Checker:
     def _phrases(self) -> tf.Tensor:
         with tf.init_scope():
             return tf.constant(self.scorer.embed_texts([*_TEXTS, *_SCENES]))
+
+
+def _multiplies_with_amx() -> bool:
+    """Tell whether TensorFlow will use a CPU's matrix unit, without which bfloat16 is slow."""
+    is_limited = "ONEDNN_MAX_CPU_ISA" in os.environ or "DNNL_MAX_CPU_ISA" in os.environ
+    is_off = os.environ.get("TF_ENABLE_ONEDNN_OPTS", "1").lower() in ("0", "false")
+    if is_limited or is_off or tf.config.get_visible_devices("GPU"):
+        return False
+    return _CPU_INFO.is_file() and "amx_bf16" in _CPU_INFO.read_text().split()
 
 
 def _best_frame(frames: tf.Tensor, typicality: tf.Tensor) -> tf.Tensor:

@@ -231,26 +231,29 @@ class TrainedModel:
         return self._with(replace(self.generator, config=changed(self.config, _NO_CHECK)))
 
     def for_export(self) -> "TrainedModel":
-        """Return the model with the search that its export will have.
+        """Return the model with the search and the precision that its export will have.
 
         Returns:
-            This model, or for a run that samples, the same model with beam search.
+            A model that shares this one's weights. It checks in float32, since the server may have
+            another processor, and it uses beam search even if the run samples.
 
         Raises:
             UserError: The model is an ensemble.
         """
         if isinstance(self.generator, EnsembleGenerator):
             raise UserError("An ensemble cannot be exported. Load and export one run at a time.")
-        search = self.config.search
-        if search.method == "beam":
-            return self
-        logger.warning(
-            "%s decodes by sampling, which an export does not: it gets a beam search of width %d. "
-            "To get the export's sentences from `decode`, set `beam` to that width.",
-            *(self.run.path, search.beam),
-        )
-        plain = self.generator.with_search({"method": "beam", "consensus": "none"})
-        return TrainedModel(self.run, plain)
+        search, generator = self.config.search, self.generator
+        if self.config.check.enabled and self.checker.precision != "float32":
+            config = changed(self.config, {"check": {"precision": "float32"}})
+            generator = replace(generator, config=config)
+        if search.method != "beam":
+            logger.warning(
+                "%s decodes by sampling, which an export does not: it gets a beam search of width "
+                "%d. To get the export's sentences from `decode`, set `beam` to that width.",
+                *(self.run.path, search.beam),
+            )
+            generator = generator.with_search({"method": "beam", "consensus": "none"})
+        return self if generator is self.generator else TrainedModel(self.run, generator)
 
     def extract(self, clips: Iterable[VideoInput], *, cache: bool = True) -> Extraction:
         """Compute clips' features in the same way as those that the model was trained on.

@@ -77,7 +77,8 @@ class Viewer:
         self, clips: Sequence[Clip], earlier: Mapping[Clip, list[View]]
     ) -> tuple[Extraction, dict[str, View]]:
         """Decode each clip once, and give the backbone the frame that the check chooses."""
-        origin, backbone = self._extractor.origin, self._extractor.backbone
+        origin = self._extractor.origin
+        backbone = self._extractor.backbone_in(self._checker.precision)
         for known in earlier.values():  # a batch that failed has left its views unwritten
             known[:] = [view for view in known[-_MOST_REMEMBERED:] if view.sentences]
         views, failures, damage = {}, {}, {}

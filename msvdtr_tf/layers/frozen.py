@@ -12,18 +12,18 @@ STACKED = "layers."
 
 
 class FrozenWeights(keras.layers.Layer):
-    """Named float32 weights that are never trained, and that a `.keras` file leaves out."""
+    """Named weights that are never trained, and that a `.keras` file leaves out."""
 
     def __init__(self, name: str | None = None) -> None:
         super().__init__(name=name, dtype="float32", trainable=False)
         self._named: dict[str, keras.Variable] = {}
         self.built = True
 
-    def add(self, name: str, value: Tensor) -> None:
-        """Keep `value` under `name`."""
-        source = [value]  # popped, or the variable's initialiser would keep it alive
+    def add(self, name: str, value: Tensor, dtype: str = "float32") -> None:
+        """Keep `value` under `name`, as numbers of the type `dtype`."""
+        source = [keras.ops.cast(value, dtype)]  # popped, or the initialiser would keep it alive
         self._named[name] = self.add_weight(
-            value.shape, lambda shape, dtype: source.pop(), trainable=False, name=name
+            value.shape, lambda shape, dtype: source.pop(), dtype, trainable=False, name=name
         )
 
     def __getitem__(self, name: str) -> keras.Variable:

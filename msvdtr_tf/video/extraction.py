@@ -153,6 +153,7 @@ class FeatureExtractor:
     def __init__(self, settings: VideoSettings, expected: FeatureOrigin | None = None) -> None:
         _check_frames(settings, expected)
         self.settings, self._expected = settings, expected
+        self._backbones: dict[str, Backbone] = {}
         self._cache_is_tidy = False
 
     @cached_property
@@ -168,10 +169,18 @@ class FeatureExtractor:
             )
         return origin
 
-    @cached_property
+    @property
     def backbone(self) -> Backbone:
-        """The network that describes each frame."""
-        return load_backbone(self.origin.backbone, _weights(self.settings))
+        """The network that describes each frame. What it computes may be stored."""
+        return self.backbone_in("float32")
+
+    def backbone_in(self, precision: str) -> Backbone:
+        """Return the network that computes in `float32` or, if it can, in `bfloat16`."""
+        if precision not in self._backbones:
+            self._backbones[precision] = load_backbone(
+                self.origin.backbone, _weights(self.settings), bfloat16=precision == "bfloat16"
+            )
+        return self._backbones[precision]
 
     def extract(self, clips: Iterable[Clip], *, cache: bool = True) -> Extraction:
         """Return the features of the readable clips, and the cause of failure for the others.

@@ -8,7 +8,10 @@ from PIL import Image, ImageFilter
 
 import msvdtr_tf
 from msvdtr_tf import Captioner, UserError
+from msvdtr_tf.config import CheckSettings
+from msvdtr_tf.corpus import Clip
 from msvdtr_tf.corpus.sample import RATE, SIZE, write_video
+from msvdtr_tf.inference import checker
 from msvdtr_tf.models import SiglipScorer
 from tests.tiny_siglip import reference_text_vector, write_siglip
 from tests.tiny_smolvlm2 import write_base
@@ -55,6 +58,47 @@ def test_the_text_tower_follows_its_equations_and_ignores_case(siglip):
     found = SiglipScorer(siglip).embed_texts(["İki KEDİ", "a lazy dog " * 20])
     wanted = [reference_text_vector(siglip, text) for text in ("iki kedi", "a lazy dog " * 20)]
     np.testing.assert_allclose(found, wanted, atol=1e-5)
+
+
+def test_bfloat16_changes_the_vectors_only_by_rounding(siglip):
+    def vectors(bfloat16):
+        scorer = SiglipScorer(siglip, bfloat16=bfloat16)
+        return np.vstack([scorer.embed_texts(["a lazy dog"]), scorer.embed_pictures([picture(0)])])
+
+    errors = np.abs(vectors(bfloat16=True) - vectors(bfloat16=False)).max(1)
+    assert np.all((errors > 1e-6) & (errors < 0.01))
+
+
+@pytest.mark.parametrize(
+    ("flags", "variables", "wanted"),
+    [
+        ("avx2 amx_bf16 amx_tile", {}, "bfloat16"),
+        ("avx2 avx512f avx512_bf16", {}, "float32"),
+        ("avx2 amx_bf16", {"TF_ENABLE_ONEDNN_OPTS": "0"}, "float32"),
+        ("avx2 amx_bf16", {"ONEDNN_MAX_CPU_ISA": "AVX2"}, "float32"),  # bfloat16 would abort
+        (None, {}, "float32"),
+    ],
+)
+def test_bfloat16_is_chosen_only_where_it_is_fast(flags, variables, wanted, tmp_path, monkeypatch):
+    if flags:
+        (tmp_path / "cpuinfo").write_text(f"processor\t: 0\nflags\t\t: {flags}\n")
+    monkeypatch.setattr(checker, "_CPU_INFO", tmp_path / "cpuinfo")
+    monkeypatch.setattr("os.environ", variables)
+    assert checker.Checker(CheckSettings()).precision == wanted
+    assert checker.Checker(CheckSettings(precision="float32")).precision == "float32"
+
+
+@pytest.mark.slow
+def test_features_that_may_be_stored_stay_in_float32(base, siglip, talk):
+    settings = {"check.model": str(siglip), "check.precision": "bfloat16", "target.max_length": 4}
+    model = msvdtr_tf.load(base, settings)
+    Image.fromarray(picture(0)).save(photo := talk.with_name("photo.png"))
+    clip = Clip("photo", photo)
+    viewed = model.view([clip], {}, cache=False)[0].features["photo"]
+    stored = model.extract([clip], cache=False).features["photo"]
+    exact = msvdtr_tf.load(base).extract([clip], cache=False).features["photo"]
+    np.testing.assert_array_equal(stored, exact)
+    assert 1e-5 < np.linalg.norm(viewed - exact) / np.linalg.norm(exact) < 0.03
 
 
 @pytest.mark.slow

@@ -52,11 +52,18 @@ def translator(tmp_path_factory):
 def test_frames_become_a_checked_and_translated_sentence(translator, tmp_path):
     settings = {"check.model": str(write_siglip(tmp_path / "siglip", 2)), "target.max_length": 4}
     (tmp_path / "base").mkdir()
-    captioner = Captioner(write_base(tmp_path / "base"), translator, settings=settings)
+    base = write_base(tmp_path / "base")
+    captioner, in_16_bits = (
+        Captioner(base, translator, settings={**settings, "check.precision": precision})
+        for precision in ("float32", "bfloat16")
+    )
     size = msvdtr_tf.video.load_backbone("smolvlm2", tmp_path / "base").size
     first, second, black = picture(0, size), picture(1, size), Image.new("RGB", (size, size))
     clips = [[png(black), png(black), png(first)], [png(black), b"", b""], [png(second), b"", b""]]
-    with ServedModel(msvdtr_tf.export(captioner, tmp_path / "export")) as served:
+    version = msvdtr_tf.export(in_16_bits, tmp_path / "export")
+    stored = tf.train.load_checkpoint(str(version / "variables/variables"))
+    assert tf.bfloat16 not in stored.get_variable_to_dtype_map().values()  # slow on most servers
+    with ServedModel(version) as served:
         answer = served.predict("frames", {"frames": clips})
         assert served.predict("frames", {"frames": clips[1:2]})["text"].tolist() == [b""]
         with pytest.raises(tf.errors.InvalidArgumentError, match="not a JPEG or PNG"):

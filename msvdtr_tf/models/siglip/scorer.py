@@ -26,13 +26,15 @@ class SiglipScorer:
 
     Args:
         model: `siglip2`, which is downloaded once, or a folder of its published files.
+        bfloat16: Compute in 16 bits, which is fast only on a CPU that has AMX.
 
     Raises:
         UserError: If the files cannot be downloaded or read.
     """
 
-    def __init__(self, model: str | Path = "siglip2") -> None:
+    def __init__(self, model: str | Path = "siglip2", *, bfloat16: bool = False) -> None:
         self._folder = files.find_folder(str(model))
+        self._precision = "bfloat16" if bfloat16 else "float32"
         self._config = files.read_config(self._folder)
         size = self._config.vision_config.image_size
         self._embed_texts = _traced(self._text_vectors, tf.TensorSpec([None], tf.string))
@@ -138,12 +140,12 @@ class SiglipScorer:
     @cached_property
     def _picture_tower(self) -> PictureTower:
         with tf.init_scope(), open_tensors(self._folder / files.WEIGHTS) as read:
-            return PictureTower(self._config.vision_config, read)
+            return PictureTower(self._config.vision_config, read, self._precision)
 
     @cached_property
     def _text_tower(self) -> TextTower:
         with tf.init_scope(), open_tensors(self._folder / files.WEIGHTS) as read:
-            return TextTower(self._config.text_config, read)
+            return TextTower(self._config.text_config, read, self._precision)
 
     @cached_property
     def _tokenizer(self) -> SentencePieceIds:

@@ -28,12 +28,16 @@ class Encoder(keras.layers.Layer):
         read: The open weights file.
         prefix: What the names of this tower's tensors begin with.
         length: The number of tokens in each input.
+        precision: `float32` or `bfloat16`, for attention and the feed-forward networks. The states
+            between them, their normalisation and the result are always float32.
     """
 
-    def __init__(self, config: TowerConfig, read: Tensors, prefix: str, length: int) -> None:
+    def __init__(
+        self, config: TowerConfig, read: Tensors, prefix: str, length: int, precision: str
+    ) -> None:
         super().__init__(name=prefix.rpartition(".")[2], dtype="float32")
         self._sizes, self._prefix, self._length = config, prefix, length
-        self._frozen = FrozenWeights()
+        self._precision, self._frozen = precision, FrozenWeights()
         width = config.hidden_size
         self._frozen.add(_POSITIONS, read(f"{prefix}.{_POSITIONS}.weight", (length, width)))
         attention = {f"self_attn.{part}_proj": (width, width) for part in ("q", "k", "v", "out")}
@@ -41,8 +45,8 @@ class Encoder(keras.layers.Layer):
         for name, shape in {**attention, **self._mlp_shapes(), **norms}.items():
             for part, sizes in (f"{name}.weight", shape), (f"{name}.bias", shape[:1]):
                 pattern = f"{prefix}.encoder.layers.{{}}.{part}"
-                stack = read.by_layer(pattern, config.num_hidden_layers, sizes)
-                self._frozen.add(STACKED + part, shared_tensor(stack))
+                stack = shared_tensor(read.by_layer(pattern, config.num_hidden_layers, sizes))
+                self._frozen.add(STACKED + part, stack, "float32" if name in norms else precision)
         # A graph that has one function for all layers is ready several times sooner.
         shared = {"autograph": False, "experimental_attributes": {"_noinline": True}}
         self._layer = tf.function(self._apply_layer, **shared)
@@ -80,7 +84,7 @@ class Encoder(keras.layers.Layer):
 
     def _apply_layer(self, weights: Weights, states: tf.Tensor, count: int) -> tf.Tensor:
         """Compute one layer's output for the last `count` tokens of each input."""
-        normed = self._normalize(weights, "layer_norm1", states)
+        normed = tf.cast(self._normalize(weights, "layer_norm1", states), self._precision)
         keys, values = (_dense(weights, f"self_attn.{part}_proj", normed) for part in "kv")
         if count < self._length:
             states, normed = (
@@ -88,8 +92,9 @@ class Encoder(keras.layers.Layer):
                 for rows in (states, normed)
             )
         seen = self._attend(_dense(weights, "self_attn.q_proj", normed), keys, values, count)
-        states += _dense(weights, "self_attn.out_proj", seen)
-        return states + _mlp(weights, self._normalize(weights, "layer_norm2", states))
+        states += tf.cast(_dense(weights, "self_attn.out_proj", seen), tf.float32)
+        normed = tf.cast(self._normalize(weights, "layer_norm2", states), self._precision)
+        return states + tf.cast(_mlp(weights, normed), tf.float32)
 
     def _by_input(self, rows: tf.Tensor) -> tf.Tensor:
         return tf.reshape(rows, [-1, self._length, self._sizes.hidden_size])
@@ -119,8 +124,9 @@ class Encoder(keras.layers.Layer):
 class PatchEncoder(Encoder):
     """An encoder that reads a square picture as a grid of patches."""
 
-    def __init__(self, config: VisionConfig, read: Tensors, prefix: str) -> None:
-        super().__init__(config, read, prefix, (config.image_size // config.patch_size) ** 2)
+    def __init__(self, config: VisionConfig, read: Tensors, prefix: str, precision: str) -> None:
+        patches = (config.image_size // config.patch_size) ** 2
+        super().__init__(config, read, prefix, patches, precision)
         self._patch = config.patch_size
         self._load(read, _PATCHES, config.hidden_size, 3, self._patch, self._patch)
         self._load(read, "post_layernorm", config.hidden_size)
@@ -135,8 +141,8 @@ class PatchEncoder(Encoder):
 class PictureTower(PatchEncoder):
     """Maps frames `[N, size, size, 3]` of 0 to 255 to `[N, width]`, pooled by a learned query."""
 
-    def __init__(self, config: VisionConfig, read: Tensors) -> None:
-        super().__init__(config, read, "vision_model")
+    def __init__(self, config: VisionConfig, read: Tensors, precision: str = "float32") -> None:
+        super().__init__(config, read, "vision_model", precision)
         width, head = config.hidden_size, "vision_model.head"
         self._frozen.add("head.probe", read(f"{head}.probe", (1, 1, width))[0])
         weights = np.split(read(f"{head}.attention.in_proj_weight", (3 * width, width)), 3)
@@ -160,8 +166,8 @@ class PictureTower(PatchEncoder):
 class TextTower(Encoder):
     """Maps ids `[N, 64]` to `[N, width]`. It was trained to read the padding, so has no mask."""
 
-    def __init__(self, config: TextConfig, read: Tensors) -> None:
-        super().__init__(config, read, "text_model", config.max_position_embeddings)
+    def __init__(self, config: TextConfig, read: Tensors, precision: str = "float32") -> None:
+        super().__init__(config, read, "text_model", config.max_position_embeddings, precision)
         width = config.hidden_size
         table = read("text_model.embeddings.token_embedding.weight", (config.vocab_size, width))
         self._frozen.add("tokens", shared_tensor(table))
@@ -187,12 +193,17 @@ def _mlp(weights: Weights, rows: tf.Tensor) -> tf.Tensor:
 
 
 def _dense(weights: Weights, name: str, rows: tf.Tensor) -> tf.Tensor:
-    # The extra axis keeps oneDNN from fusing product and bias. Its fused kernel is slower.
-    product = tf.expand_dims(tf.matmul(rows, weights[f"{name}.weight"], transpose_b=True), 0)
-    return tf.squeeze(product + weights[f"{name}.bias"], 0)
+    product = tf.matmul(rows, weights[f"{name}.weight"], transpose_b=True)
+    if rows.dtype == tf.bfloat16:
+        return tf.nn.bias_add(product, weights[f"{name}.bias"])
+    # The extra axis keeps oneDNN from fusing product and bias, which is slower in float32.
+    return tf.squeeze(tf.expand_dims(product, 0) + weights[f"{name}.bias"], 0)
 
 
 def _gelu(x: tf.Tensor) -> tf.Tensor:
-    """The tanh approximation of GELU, written with a sigmoid to take fewer passes."""
+    """The tanh approximation of GELU."""
+    if x.dtype == tf.bfloat16:
+        return tf.nn.gelu(x, approximate=True)  # oneDNN fuses this form with the product
+    # With a sigmoid, it takes fewer passes.
     slope = 2 * math.sqrt(2 / math.pi)
     return x * tf.sigmoid(x * (slope + slope * 0.044715 * tf.square(x)))

@@ -1,5 +1,6 @@
 """SmolVLM2's image encoder: a SigLIP tower without its pooling head, and the connector."""
 
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -23,8 +24,8 @@ SIZE = 512  # the model describes smaller frames very badly
 class Tower(PatchEncoder):
     """Maps frames `[N, 512, 512, 3]` of 0 to 255 to their flattened tokens `[N, width]`."""
 
-    def __init__(self, config: PublishedConfig, read: Tensors) -> None:
-        super().__init__(config.vision_config, read, "model.vision_model")
+    def __init__(self, config: PublishedConfig, read: Tensors, precision: str) -> None:
+        super().__init__(config.vision_config, read, "model.vision_model", precision)
         self._config = config
         joined = config.vision_config.hidden_size * config.scale_factor**2
         shape = config.text_config.hidden_size, joined
@@ -58,10 +59,10 @@ class Tower(PatchEncoder):
         return tf.concat(read, 1)
 
 
-def _build(frames: Any, weights: Path) -> Any:
+def _build(frames: Any, weights: Path, precision: str = "float32") -> Any:
     config = BaseFiles.read(weights.parent).config
     with open_tensors(weights) as read:
-        return Tower(config, read)(frames)
+        return Tower(config, read, precision)(frames)
 
 
 def _spec(model: str, width: int) -> BackboneSpec:
@@ -75,6 +76,7 @@ def _spec(model: str, width: int) -> BackboneSpec:
         width=width,
         lanczos=True,
         batch_size=1,
+        build_in_bfloat16=partial(_build, precision="bfloat16"),
     )
 
 

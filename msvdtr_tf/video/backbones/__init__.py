@@ -4,7 +4,7 @@ To add one, write a module that defines a `SPEC`, and list it in `msvdtr_tf.cata
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -61,13 +61,15 @@ class Backbone:
         )
 
 
-def load_backbone(name: str, weights: Path | None = None) -> Backbone:
+def load_backbone(name: str, weights: Path | None = None, *, bfloat16: bool = False) -> Backbone:
     """Build a backbone and load its weights.
 
     Args:
         name: One of `BACKBONES`, or a name that a plug-in adds.
         weights: A local copy of the weights, or of the model's folder. By default they are
             downloaded from the publisher.
+        bfloat16: Compute in 16 bits if the backbone can, as SmolVLM2's do. That is fast only on a
+            CPU that has AMX.
 
     Returns:
         The backbone, which is not trainable.
@@ -76,6 +78,8 @@ def load_backbone(name: str, weights: Path | None = None) -> Backbone:
         UserError: If the name is unknown, or the weights cannot be downloaded or loaded.
     """
     spec = _find_spec(name, weights)
+    if bfloat16 and spec.build_in_bfloat16:
+        spec = replace(spec, build=spec.build_in_bfloat16)
     if spec.weights:
         weights = Path(weights) if weights else spec.weights.fetch()
         if weights.is_dir() and (weights / WEIGHTS_FILE).is_file():

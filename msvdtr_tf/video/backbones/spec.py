@@ -76,6 +76,7 @@ class BackboneSpec:
         width: The number of features for a frame, with the published weights.
         lanczos: Whether to resize frames with a Lanczos filter instead of a bilinear one.
         batch_size: The number of frames to give it at once.
+        build_in_bfloat16: A faster `build`, if it has one, whose values are close but not equal.
     """
 
     name: str
@@ -87,6 +88,7 @@ class BackboneSpec:
     width: int | None = None
     lanczos: bool = False
     batch_size: int = 16
+    build_in_bfloat16: Callable[[Any, Any], Any] | None = None
 
 
 def on_the_hub(model: HubModel) -> PublishedWeights:
