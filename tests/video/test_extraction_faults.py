@@ -27,7 +27,7 @@ from msvdtr_tf.video import extraction as workflow
 from tests.kills import kill_at_each_step
 
 folder = Path(sys.argv[1])
-workflow.load_backbone = lambda name, weights: name
+workflow.load_backbone = lambda name, *_, **__: name
 sys.modules["msvdtr_tf.video.pipeline"] = types.SimpleNamespace(
     compute_features=lambda clips, *_: ((clip, np.full((1, 83), 7.0)) for clip in clips)
 )
@@ -57,7 +57,7 @@ def test_a_kill_at_any_step_leaves_whole_files_and_a_rerun_completes(clips, tmp_
     assert {len(list(store.glob("[!.]*.npy"))) for store in stores} == {0, 1, 2}
     assert {path.suffix for store in stores for path in partials(store)} == {".json", ".npy"}
 
-    monkeypatch.setattr("msvdtr_tf.video.extraction.load_backbone", lambda name, weights: name)
+    monkeypatch.setattr("msvdtr_tf.video.extraction.load_backbone", lambda name, *_, **__: name)
     monkeypatch.setattr(
         "msvdtr_tf.video.pipeline.compute_features",
         lambda clips, *_: ((clip, np.full((1, 83), 7.0)) for clip in clips),
