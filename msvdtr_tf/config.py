@@ -194,7 +194,7 @@ class CheckSettings(Section):
         threshold: A caption whose confidence is below this is doubtful.
         skip_blank: Whether a picture of nothing gets no caption. This needs no second model.
         precision: The numbers in which that model, and the backbone for the frame that it chooses,
-            compute. `auto` is `bfloat16` on a CPU that has AMX, and `float32` elsewhere.
+            compute. `auto` is `bfloat16` on a CPU with instructions for it, else `float32`.
     """
 
     enabled: bool = False

@@ -48,7 +48,7 @@ class Checker:
         """The setting `check.precision`, with `auto` settled for this machine."""
         if self._settings.precision != "auto":
             return self._settings.precision
-        return "bfloat16" if _multiplies_with_amx() else "float32"
+        return "bfloat16" if _multiplies_in_bfloat16() else "float32"
 
     @cached_property
     def scorer(self) -> SiglipScorer:
@@ -153,13 +153,14 @@ class Checker:
             return tf.constant(self.scorer.embed_texts([*_TEXTS, *_SCENES]))
 
 
-def _multiplies_with_amx() -> bool:
-    """Tell whether TensorFlow will use a CPU's matrix unit, without which bfloat16 is slow."""
+def _multiplies_in_bfloat16() -> bool:
+    """Tell whether TensorFlow will use a CPU's bfloat16 instructions. Without them it is slow."""
     is_limited = "ONEDNN_MAX_CPU_ISA" in os.environ or "DNNL_MAX_CPU_ISA" in os.environ
     is_off = os.environ.get("TF_ENABLE_ONEDNN_OPTS", "1").lower() in ("0", "false")
     if is_limited or is_off or tf.config.get_visible_devices("GPU"):
         return False
-    return _CPU_INFO.is_file() and "amx_bf16" in _CPU_INFO.read_text().split()
+    flags = _CPU_INFO.read_text().split() if _CPU_INFO.is_file() else []
+    return "avx512_bf16" in flags or "amx_bf16" in flags
 
 
 def _best_frame(frames: tf.Tensor, typicality: tf.Tensor) -> tf.Tensor:

@@ -73,7 +73,8 @@ def test_bfloat16_changes_the_vectors_only_by_rounding(siglip):
     ("flags", "variables", "wanted"),
     [
         ("avx2 amx_bf16 amx_tile", {}, "bfloat16"),
-        ("avx2 avx512f avx512_bf16", {}, "float32"),
+        ("avx2 avx512f avx512_bf16", {}, "bfloat16"),
+        ("avx2 avx512f avx512_vnni", {}, "float32"),
         ("avx2 amx_bf16", {"TF_ENABLE_ONEDNN_OPTS": "0"}, "float32"),
         ("avx2 amx_bf16", {"ONEDNN_MAX_CPU_ISA": "AVX2"}, "float32"),  # bfloat16 would abort
         (None, {}, "float32"),

@@ -26,7 +26,7 @@ class SiglipScorer:
 
     Args:
         model: `siglip2`, which is downloaded once, or a folder of its published files.
-        bfloat16: Compute in 16 bits, which is fast only on a CPU that has AMX.
+        bfloat16: Compute in 16 bits, which is fast only on a CPU with instructions for it.
 
     Raises:
         UserError: If the files cannot be downloaded or read.

@@ -69,7 +69,7 @@ def load_backbone(name: str, weights: Path | None = None, *, bfloat16: bool = Fa
         weights: A local copy of the weights, or of the model's folder. By default they are
             downloaded from the publisher.
         bfloat16: Compute in 16 bits if the backbone can, as SmolVLM2's do. That is fast only on a
-            CPU that has AMX.
+            CPU with instructions for it.
 
     Returns:
         The backbone, which is not trainable.
