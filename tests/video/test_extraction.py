@@ -26,7 +26,7 @@ def loads(monkeypatch, tmp_path):
     """Give each test an empty cache, and list the backbones that it loads."""
     names = []
 
-    def load(name, weights, bfloat16):
+    def load(name, weights, bfloat16=False):
         names.append(name)
         return load_once(name, weights)
 
@@ -87,7 +87,7 @@ def test_a_changed_video_never_gets_stale_features(tmp_path):
 def test_a_video_that_changes_after_it_was_hashed_is_not_stored(tmp_path, monkeypatch):
     clip = video(tmp_path / "a.mp4", 10)
 
-    def load_while_it_changes(name, weights, bfloat16):
+    def load_while_it_changes(name, weights, bfloat16=False):
         video(clip.path, 150, frames=16)
         return load_once(name, weights)
 
@@ -101,7 +101,7 @@ def test_a_video_that_changes_after_it_was_hashed_is_not_stored(tmp_path, monkey
 def test_another_backbone_or_weights_file_never_gets_stale_features(tmp_path, monkeypatch):
     clips, weights, loaded = [video(tmp_path / "a.mp4", 10)], tmp_path / "weights", []
 
-    def load(name, path, bfloat16):
+    def load(name, path, bfloat16=False):
         loaded.append((name, path.read_text()))
         return load_once("pixels", None)
 
@@ -253,7 +253,7 @@ def test_two_clips_with_one_id_are_refused(tmp_path):
 
 
 def test_a_backbone_that_fails_to_load_leaves_no_store(tmp_path, monkeypatch):
-    def offline(name, weights, bfloat16):
+    def offline(name, weights, bfloat16=False):
         raise UserError(f"Cannot download {name}")
 
     monkeypatch.setattr(workflow, "load_backbone", offline)
