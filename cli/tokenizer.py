@@ -152,7 +152,7 @@ def encode(path: Path, files: tuple[Path, ...], ids: bool, encoding: str | None)
     Without FILES, the command reads standard input.
     """
     loaded = _load(path)
-    from msvdtr_tf.text.tokenizer import encode_lines
+    from msvdtr_tf.text.lines import encode_lines
 
     for _, lines in _read_inputs(files, encoding):
         _print_lines(encode_lines(loaded, lines, ids=ids))
@@ -166,7 +166,7 @@ def encode(path: Path, files: tuple[Path, ...], ids: bool, encoding: str | None)
 def decode(path: Path, files: tuple[Path, ...], ids: bool, encoding: str | None) -> None:
     """Turn the output of `tokenizer encode` back into text."""
     loaded = _load(path)
-    from msvdtr_tf.text.tokenizer import decode_pieces
+    from msvdtr_tf.text.lines import decode_pieces
 
     for name, lines in _read_inputs(files, encoding):
         _print_lines(decode_pieces(loaded, lines, name, ids=ids))

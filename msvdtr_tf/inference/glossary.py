@@ -13,7 +13,7 @@ from msvdtr_tf.language.glossary import Glossary
 from msvdtr_tf.language.lexicon import VERB
 from msvdtr_tf.models.packaged import WEIGHTS_FOLDER
 from msvdtr_tf.storage.run import RunFolder
-from msvdtr_tf.text.tokenizer import read_lexicon
+from msvdtr_tf.text.loading import read_lexicon
 
 GlossarySource = str | Path | Mapping[str, str]
 

@@ -20,15 +20,14 @@ from msvdtr_tf.language import normalize
 from msvdtr_tf.progress import progress_bar
 from msvdtr_tf.storage.locks import fill_folder
 from msvdtr_tf.text.bpe import Codes, is_writable, learn_merges
+from msvdtr_tf.text.loading import UNKNOWN_LANGUAGE, load_tokenizer
 from msvdtr_tf.text.segmenter import split_words
 from msvdtr_tf.text.sentence_piece import SPACE_MARK, describe_model
 from msvdtr_tf.text.sources import stream_text
 from msvdtr_tf.text.tokenizer import (
-    UNKNOWN_LANGUAGE,
     Tokenizer,
     Vocabulary,
     check_segmentation,
-    load_tokenizer,
     segment_all,
 )
 from msvdtr_tf.token_ids import BOS, EOS, PAD, SPECIAL_PIECES, UNK

@@ -1,4 +1,4 @@
-"""The Keras layer that turns sentences into token ids and back, and the loading of saved ones."""
+"""The Keras layer that turns sentences into token ids and back."""
 
 import base64
 import hashlib
@@ -13,17 +13,16 @@ import keras
 import tensorflow as tf
 import tensorflow_text
 
-from msvdtr_tf.corpus import decode_lines
 from msvdtr_tf.errors import UserError, suggest
 from msvdtr_tf.language import Rules, rules_for
-from msvdtr_tf.language.lexicon import Entry, parse_lexicon, without_phrases_of
+from msvdtr_tf.language.lexicon import Entry, without_phrases_of
 from msvdtr_tf.storage.atomic import write_bytes, write_text
-from msvdtr_tf.storage.manifest import read_manifest, write_manifest
-from msvdtr_tf.text.bpe import WORD_END, BpeSegmenter, Codes
+from msvdtr_tf.storage.manifest import write_manifest
+from msvdtr_tf.text.bpe import BpeSegmenter
 from msvdtr_tf.text.byte_bpe import ByteBpeSegmenter
 from msvdtr_tf.text.copying import WordCopier, words_in
 from msvdtr_tf.text.segmenter import Segmenter, WordSegmenter, lookup_table, split_words
-from msvdtr_tf.text.sentence_piece import SentencePieceSegmenter, describe_model
+from msvdtr_tf.text.sentence_piece import SentencePieceSegmenter
 from msvdtr_tf.token_ids import BOS, SPECIAL_PIECES, UNK
 
 Item = TypeVar("Item")
@@ -39,7 +38,6 @@ SEGMENTERS: dict[str, type[Segmenter]] = {
     "spm-unigram": SentencePieceSegmenter,
     "spm-bpe": SentencePieceSegmenter,
 }
-UNKNOWN_LANGUAGE = "und"
 
 
 @dataclass(frozen=True)
@@ -366,102 +364,3 @@ def _without_first_capital(text: tf.Tensor, language: str) -> tf.Tensor:
     capital = tf.strings.regex_replace(text, r"^(?:(\p{Lu})\P{Lu})?.*", r"\1")
     small = normalize_in_graph(capital, rules_for("caption", language))
     return tf.where(tf.equal(capital, ""), text, small + tf.strings.regex_replace(text, "^.", ""))
-
-
-def load_tokenizer(folder: Path) -> Tokenizer:
-    """Load a saved tokenizer.
-
-    Args:
-        folder: A folder that `Tokenizer.save` wrote, a subword-nmt codes file, or a SentencePiece
-            `.model` file. A tokenizer made from either file does not normalise text.
-
-    Returns:
-        The tokenizer.
-
-    Raises:
-        UserError: If the path cannot be read, is damaged or is not a tokenizer.
-    """
-    path = Path(folder)
-    if path.is_dir():
-        return _load_folder(path)
-    return Tokenizer(_read_segmenter_file(path), UNKNOWN_LANGUAGE, "none")
-
-
-def _load_folder(folder: Path) -> Tokenizer:
-    manifest = read_manifest(folder, FOLDER_KIND, FORMAT_VERSION)
-    try:
-        segmentation = manifest["segmentation"]
-        pieces = json.loads(_read(folder / PIECES_FILE))
-        model_file = SEGMENTERS[segmentation].model_file
-        model = _read(folder / model_file) if model_file else b""
-        languages = tuple(manifest.get("languages", ()))
-        learned = tuple(pieces[len(SPECIAL_PIECES) : len(pieces) - len(languages)])
-        # These two files are outside the checksum, so that a user may edit them.
-        known = words_in(_optional_lines(folder / KNOWN_WORDS_FILE))
-        lexicon = read_lexicon(folder)
-        case = manifest.get("lower_case", "none")
-        vocabulary = Vocabulary(segmentation, learned, model, languages, known, lexicon, case)
-        if vocabulary.checksum() != manifest.get("checksum", vocabulary.checksum()):
-            raise ValueError("its files have changed since it was saved")
-        return Tokenizer(
-            vocabulary, manifest["language"], manifest["normalization"], manifest["sampling"]
-        )
-    except (KeyError, TypeError, ValueError, RecursionError) as error:
-        raise UserError(
-            f"The tokenizer in {folder} is damaged ({error!r}). Copy or learn it again."
-        ) from error
-
-
-def read_lexicon(folder: Path) -> tuple[Entry, ...]:
-    """Return the lexicon in a tokenizer's folder, which is empty if there is none."""
-    return parse_lexicon(_optional_lines(folder / LEXICON_FILE))
-
-
-def _optional_lines(path: Path) -> Iterable[str]:
-    return decode_lines(_read(path), str(path)) if path.exists() else ()
-
-
-def _read_segmenter_file(path: Path) -> Vocabulary:
-    content = _read(path)
-    if path.suffix.lower() in (".model", ".spm"):
-        segmentation, pieces = describe_model(content, str(path))
-        return Vocabulary(segmentation, tuple(pieces), content)
-    codes = Codes.parse(decode_lines(content, str(path)), str(path))
-    if codes.separate_end and not any(right == WORD_END for _, right in codes.merges):
-        raise UserError(
-            f"{path} is not a segmenter. Give a folder that `tokenizer train` wrote, BPE codes "
-            "that start with `#version: 0.2`, or a SentencePiece file named *.model."
-        )
-    return Vocabulary("bpe", tuple(codes.pieces()), codes.to_bytes())
-
-
-def _read(path: Path) -> bytes:
-    try:
-        return path.read_bytes()
-    except OSError as error:
-        raise UserError(f"Cannot read the tokenizer {path}: {error.strerror}.") from error
-
-
-def encode_lines(tokenizer: Tokenizer, lines: Iterable[str], *, ids: bool) -> Iterator[str]:
-    if not ids:
-        return map(" ".join, segment_all(tokenizer, lines))
-    rows = (row for batch in in_batches(lines) for row in tokenizer(batch).to_list())
-    return (" ".join(map(str, row)) for row in rows)
-
-
-def decode_pieces(tokenizer: Tokenizer, lines: Iterable[str], name: str, *, ids: bool) -> list[str]:
-    """Turn lines that `encode_lines` wrote back into text. `name` is the file named in errors."""
-    if not ids:
-        return [tokenizer.join(split_words(line)) for line in lines]
-    known = {str(id_): id_ for id_ in range(tokenizer.vocabulary_size)}
-    rows = []
-    for number, line in enumerate(lines, 1):
-        try:
-            rows.append([known[field] for field in line.split()])
-        except KeyError as error:
-            raise UserError(
-                f"{name}, line {number}: {error} is not an id from 0 to {len(known) - 1}. "
-                "Use the tokenizer that wrote it, or leave out `ids` for pieces."
-            ) from error
-    texts = (text for batch in in_batches(rows) for text in tokenizer.detokenize(batch).numpy())
-    return [text.decode() for text in texts]

@@ -8,7 +8,7 @@ from subword_nmt.learn_bpe import learn_bpe
 
 from msvdtr_tf.text import load_tokenizer
 from msvdtr_tf.text.bpe import Codes, learn_merges
-from msvdtr_tf.text.tokenizer import encode_lines
+from msvdtr_tf.text.lines import encode_lines
 
 
 def babble(seed, count):

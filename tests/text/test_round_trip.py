@@ -5,7 +5,7 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from msvdtr_tf.language import normalize
-from msvdtr_tf.text.tokenizer import decode_pieces, encode_lines
+from msvdtr_tf.text.lines import decode_pieces, encode_lines
 from msvdtr_tf.token_ids import SPECIAL_PIECES
 
 # Only old letters: Python and TensorFlow may know different versions of Unicode.
