@@ -26,7 +26,7 @@ def main() -> None:
     options = parser.parse_args()
     start_tensorflow()
     import torch
-    from racing.peers.smolvlm2 import Captioning
+    from racing.peers.smolvlm2 import Published
 
     from msvdtr_tf import load
     from msvdtr_tf.corpus import Clip, read_corpus
@@ -38,9 +38,7 @@ def main() -> None:
     ours = load(options.model, {"search.beam": 1, "search.propose": False})
     config, base = ours.config, BaseFiles.find(options.model)
     videos = sorted((options.data / "msvd/original_clips").glob("*.avi"))
-    question = config.model.arguments["prompt"], config.search.begin_with, config.target.max_length
-    peer = Captioning("", videos, str(base.folder), *question)
-    published = peer.published
+    published = Published(str(base.folder), config.model.arguments["prompt"])
 
     tokenizer = Tokenizer(ours.generator.target_tokenizer.vocabulary, "en", "none")
     texts = [
@@ -60,7 +58,8 @@ def main() -> None:
     for video in videos:
         picture = sample_frames(Clip(video.stem, video), 1, backbone.size, lanczos=True)
         features = backbone.describe(picture).numpy()
-        found, wanted = ours.decode(features=[features])[0][0].text, peer.caption(picture[0])
+        found = ours.decode(features=[features])[0][0].text
+        wanted = published.caption(picture[0], config.search.begin_with, config.target.max_length)
         answer = published.answer(wanted)
         logits = ours.model({"frames": features[None], "targets": np.int32([[BOS, *answer]])})
         logits = logits[0].numpy()

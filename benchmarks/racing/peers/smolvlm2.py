@@ -27,6 +27,7 @@ class Published:
         self.model = SmolVLMForConditionalGeneration.from_pretrained(base, dtype=torch.float32)
         self.tokenizer = Tokenizer.from_file(f"{base}/tokenizer.json")
         self.end = self.tokenizer.token_to_id("<end_of_utterance>")
+        self.sentence_ends = [self.end, *map(self.tokenizer.token_to_id, ".!?")]
         mark, tokens = "<fake_token_around_image>", "<image>" * self.model.model.image_seq_len
         self.prefix = self.tokenizer.encode(
             f"<|im_start|>User:{mark}<global-img>{tokens}{mark}{prompt}<end_of_utterance>\n"
@@ -35,6 +36,23 @@ class Published:
 
     def answer(self, text: str) -> list[int]:
         return self.tokenizer.encode(f" {text}").ids if text else []
+
+    @torch.inference_mode()
+    def caption(self, picture: np.ndarray, begin_with: str, max_length: int) -> str:
+        """Return the greedy caption of a picture, up to the end of its first sentence."""
+        beginning = self.answer(begin_with)
+        ids = torch.tensor([self.prefix + beginning])
+        written = self.model.generate(
+            input_ids=ids,
+            attention_mask=torch.ones_like(ids),
+            pixel_values=(torch.from_numpy(picture) / 127.5 - 1).permute(2, 0, 1)[None, None],
+            do_sample=False,
+            use_cache=True,
+            max_new_tokens=max_length - len(beginning),
+            eos_token_id=self.sentence_ends,
+            pad_token_id=self.end,
+        )
+        return self.tokenizer.decode(written[0, len(self.prefix) :].tolist()).strip()
 
 
 def spread_frames(video: str, count: int) -> torch.Tensor:
@@ -80,7 +98,6 @@ class Captioning:
         self._closings = pad_sequence(list(map(torch.tensor, closings)), True, -1, "left")
         self._beginnings = [beginning for _, beginning in questions for _ in range(beam)]
         self._frames, self._beam, self._max_length = frames, beam, max_length
-        self._ends = [published.end, *map(published.tokenizer.token_to_id, ".!?")]
         self._first, self._videos, self._candidates = videos[0], cycle(videos), []
 
     def captions(self) -> list[list[str]]:
@@ -126,7 +143,7 @@ class Captioning:
             length_penalty=0.0,
             early_stopping=True,
             max_new_tokens=self._max_length,
-            eos_token_id=self._ends,
+            eos_token_id=published.sentence_ends,
             pad_token_id=published.end,
         )
         answers = published.tokenizer.decode_batch(written[:, ids.shape[1] :].tolist())
