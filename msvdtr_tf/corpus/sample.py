@@ -265,7 +265,9 @@ def write_video(path: Path, frames: np.ndarray) -> None:
     import av  # every command that reads a corpus imports this module, and few need PyAV
 
     with path.open("wb") as file, av.open(file, "w", format="mp4") as container:
-        stream = container.add_stream("libx264", RATE, {"crf": "16", "preset": "veryfast"})
+        # With AVX-512, x264 does not always give the same bytes unless it is told to.
+        options = {"crf": "16", "preset": "veryfast", "x264-params": "cpu-independent=1"}
+        stream = container.add_stream("libx264", RATE, options)
         stream.width = stream.height = SIZE
         stream.pix_fmt = "yuv420p"
         stream.codec_context.thread_count = 1  # the same bytes on any number of cores

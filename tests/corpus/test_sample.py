@@ -1,4 +1,7 @@
+import os
 import random
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -55,6 +58,24 @@ def test_the_sample_is_made_once_and_always_the_same(tmp_path, monkeypatch):
     *_, (_, clip_id, scene) = plan_clips()
     write_video(tmp_path / "again.mp4", draw(scene, random.Random(clip_id)))
     assert (tmp_path / "again.mp4").read_bytes() == (sample.videos / f"{clip_id}.mp4").read_bytes()
+
+
+ENCODER = """
+import pathlib, random, sys
+from msvdtr_tf.corpus.sample import draw, plan_clips, write_video
+path = pathlib.Path(sys.argv[1])
+for _, clip_id, scene in list(plan_clips())[-12:]:
+    write_video(path, draw(scene, random.Random(clip_id)))
+    sys.stdout.buffer.write(path.read_bytes())
+"""
+
+
+@pytest.mark.slow
+def test_clips_do_not_depend_on_what_was_in_memory(tmp_path):
+    command = [sys.executable, "-c", ENCODER, tmp_path / "clip.mp4"]
+    # With this variable, glibc fills the memory that it hands out.
+    environments = ({**os.environ, "MALLOC_PERTURB_": byte} for byte in ("1", "128", "190"))
+    assert len({subprocess.check_output(command, env=each) for each in environments}) == 1
 
 
 def test_an_interruption_leaves_nothing_behind(tmp_path, monkeypatch):
