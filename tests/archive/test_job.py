@@ -107,6 +107,14 @@ def test_another_window_or_other_weights_are_redone(caption, tmp_path, out):
     assert caption(video, window=1, **options) == ["a"]
 
 
+def test_another_precision_is_not_redone_but_another_beam_is(caption, tmp_path):
+    video, run = film(tmp_path / "a.mp4", 1), make_captioner(tmp_path / "run", "tr").run.path
+    again = partial(caption, video, model=run, translator=())
+    assert again(settings={"check.precision": "float32"}) == ["a"]
+    assert again(settings={"check.precision": "bfloat16"}) == []
+    assert again(settings={"search.beam": 7}) == ["a"]
+
+
 def test_a_new_format_or_language_is_written_from_the_catalog(caption, tmp_path, out, monkeypatch):
     caption(video := film(tmp_path / "a.mp4", 1))
     monkeypatch.setattr(msvdtr_tf.Captioner, "caption_parts", None)

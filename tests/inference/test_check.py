@@ -61,11 +61,11 @@ def test_the_text_tower_follows_its_equations_and_ignores_case(siglip):
 
 
 def test_bfloat16_changes_the_vectors_only_by_rounding(siglip):
-    def vectors(bfloat16):
-        scorer = SiglipScorer(siglip, bfloat16=bfloat16)
+    def vectors(precision):
+        scorer = checker.Checker(CheckSettings(model=str(siglip), precision=precision)).scorer
         return np.vstack([scorer.embed_texts(["a lazy dog"]), scorer.embed_pictures([picture(0)])])
 
-    errors = np.abs(vectors(bfloat16=True) - vectors(bfloat16=False)).max(1)
+    errors = np.abs(vectors("bfloat16") - vectors("float32")).max(1)
     assert np.all((errors > 1e-6) & (errors < 0.01))
 
 
@@ -87,6 +87,14 @@ def test_bfloat16_is_chosen_only_where_it_is_fast(flags, variables, wanted, tmp_
     monkeypatch.setattr("os.environ", variables)
     assert checker.Checker(CheckSettings()).precision == wanted
     assert checker.Checker(CheckSettings(precision="float32")).precision == "float32"
+
+
+def test_a_gpu_computes_in_float32_whatever_the_cpu_can_do(tmp_path, monkeypatch):
+    (tmp_path / "cpuinfo").write_text("flags\t\t: avx2 amx_bf16\n")
+    monkeypatch.setattr(checker, "_CPU_INFO", tmp_path / "cpuinfo")
+    monkeypatch.setattr("os.environ", {})
+    monkeypatch.setattr("tensorflow.config.get_visible_devices", lambda kind: [kind])
+    assert checker.Checker(CheckSettings()).precision == "float32"
 
 
 @pytest.mark.slow
